@@ -1,0 +1,5 @@
+"""The two precisions that one source serves."""
+
+ctypedef fused real:
+    float
+    double

@@ -1,0 +1,227 @@
+"""All threading: numbered tasks on OpenMP's threads, and Ctrl-C during long work."""
+
+import operator
+import os
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport parallel, threadid
+
+from _fastopt.quota import cpu_quota
+
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define HAS_OPENMP 1
+    #else
+    #define HAS_OPENMP 0
+    #define omp_get_max_threads() 1
+    #define omp_get_num_procs() 1
+    #define omp_set_num_threads(n)
+    #endif
+    #ifdef _WIN32
+    #include <windows.h>
+    #define sched_yield SwitchToThread
+    #define read_clock(now) timespec_get(now, TIME_UTC)
+    #else
+    #include <sched.h>
+    #define read_clock(now) clock_gettime(CLOCK_MONOTONIC, now)
+    #endif
+    #include <time.h>
+    static _Thread_local int inside_task;
+    static _Thread_local double next_poll;
+    """
+    const bint HAS_OPENMP
+    int omp_get_max_threads()
+    int omp_get_num_procs()
+    void omp_set_num_threads(int n)
+    void sched_yield()
+
+    struct timespec:
+        long tv_sec
+        long tv_nsec
+    void read_clock(timespec* now)
+
+    bint inside_task
+    double next_poll
+
+    enum:
+        RELAXED "__ATOMIC_RELAXED"
+        ACQUIRE "__ATOMIC_ACQUIRE"
+        RELEASE "__ATOMIC_RELEASE"
+    Py_ssize_t atomic_add "__atomic_fetch_add"(Py_ssize_t* p, Py_ssize_t value, int order)
+    Py_ssize_t atomic_load "__atomic_load_n"(Py_ssize_t* p, int order)
+    void atomic_store "__atomic_store_n"(Py_ssize_t* p, Py_ssize_t value, int order)
+
+
+# Starting and joining a team costs 1 to 2 µs, and its data must cross between caches. Measured on
+# Cholesky and the GLM pass, a thread repays that from about this many flops.
+cdef double FLOPS_PER_THREAD = 4e5
+
+# A thread that the system has descheduled stalls its team for milliseconds. Time lost that way is
+# a debt, forgiven at this share of the clock. While the debt is above the allowance, work runs on
+# one thread, so a busy machine costs at most that share.
+cdef double FORGIVEN_SHARE = 0.05
+cdef double ALLOWANCE = 2e-3
+cdef double debt_cleared_at = 0
+
+cdef bint forked = False
+cdef int ceiling = min(omp_get_num_procs(), cpu_quota())
+
+
+cdef struct Job:
+    Task task
+    void* context
+    Py_ssize_t count
+    Py_ssize_t next
+
+
+cdef double clock() noexcept nogil:
+    cdef timespec now
+    read_clock(&now)
+    return now.tv_sec + 1e-9 * now.tv_nsec
+
+
+cdef int thread_limit() noexcept nogil:
+    return 1 if forked else min(omp_get_max_threads(), ceiling)
+
+
+cdef int threads_for(double flops) noexcept nogil:
+    if flops < 2 * FLOPS_PER_THREAD or inside_task:
+        return 1
+    return <int>min(flops / FLOPS_PER_THREAD, thread_limit())
+
+
+cdef int poll_interrupt() except -1 nogil:
+    global next_poll
+    if inside_task:
+        return 0
+    cdef double now = clock()
+    if now >= next_poll:
+        next_poll = now + 0.1
+        with gil:
+            PyErr_CheckSignals()
+    return 0
+
+
+cdef double take_tasks(Job* job, int thread, double until) noexcept nogil:
+    """Run the job's next tasks until none is left or time is up, and return the time then."""
+    global inside_task
+    cdef Py_ssize_t index
+    cdef double now = 0
+    inside_task = True
+    while now < until:
+        index = atomic_add(&job.next, 1, RELAXED)
+        if index >= job.count:
+            break
+        job.task(job.context, index, thread)
+        now = clock()
+    inside_task = False
+    return now
+
+
+cdef double take_tasks_in_team(Job* job, int threads, double start, double until) noexcept nogil:
+    """Like `take_tasks`, and charge the debt for any time beyond what one thread would take."""
+    global debt_cleared_at
+    cdef Py_ssize_t first = job.next
+    cdef Py_ssize_t busy_ns = 0
+    cdef Py_ssize_t* busy = &busy_ns
+    with parallel(num_threads=threads):
+        take_share(job, threadid(), until, busy)
+
+    cdef double now = clock()
+    cdef double lost = (now - start) - 1e-9 * busy_ns
+    if job.next > first:
+        # A pause of the whole process is not a busy core: one stall costs a second at most.
+        debt_cleared_at = max(debt_cleared_at, now) + min(lost / FORGIVEN_SHARE, 1)
+    return now
+
+
+cdef void take_share(Job* job, int thread, double until, Py_ssize_t* busy_ns) noexcept nogil:
+    cdef double start = clock()
+    cdef double end = take_tasks(job, thread, until)
+    if end > start:
+        atomic_add(busy_ns, <Py_ssize_t>(1e9 * (end - start)), RELAXED)
+
+
+cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) except -1 nogil:
+    cdef Py_ssize_t index
+    if inside_task or count == 1:
+        for index in range(count):
+            task(context, index, 0)
+        return 0
+
+    # Work goes in spells, and Python's signal handlers run between them, with no team at work.
+    cdef Job job = Job(task, context, count, 0)
+    cdef double now
+    while job.next < count:
+        now = clock()
+        if threads > 1 and (debt_cleared_at - now) * FORGIVEN_SHARE < ALLOWANCE:
+            take_tasks_in_team(&job, <int>min(threads, count), now, now + 0.25)
+        else:
+            take_tasks(&job, 0, now + 0.05)
+        poll_interrupt()
+    return 0
+
+
+cdef void publish(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
+    atomic_store(counter, value, RELEASE)
+
+
+cdef Py_ssize_t wait_for(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
+    cdef Py_ssize_t spins = 0
+    cdef Py_ssize_t seen = atomic_load(counter, ACQUIRE)
+    while seen < value:
+        spins += 1
+        if spins > 50_000:
+            # The task waited for may be descheduled on this very core.
+            sched_yield()
+        seen = atomic_load(counter, ACQUIRE)
+    return seen
+
+
+def get_num_threads():
+    """Return the most threads that a call from this Python thread will use.
+
+    This is OpenMP's setting, capped by the cores that the affinity mask and the CPU quota allow.
+    It is 1 in a forked child process.
+
+    Examples
+    --------
+    >>> fastopt.get_num_threads() >= 1
+    True
+    """
+    return thread_limit()
+
+
+def set_num_threads(n):
+    """Limit the threads of later calls from this Python thread. Results keep the same bits.
+
+    This is OpenMP's own setting, which ``OMP_NUM_THREADS`` and threadpoolctl also control.
+
+    Examples
+    --------
+    >>> before = fastopt.get_num_threads()
+    >>> fastopt.set_num_threads(1)
+    >>> fastopt.get_num_threads()
+    1
+    >>> fastopt.set_num_threads(before)
+    """
+    if operator.index(n) < 1:
+        raise ValueError(f"The number of threads must be at least 1, not {n}.")
+    omp_set_num_threads(min(n, ceiling))
+
+
+def has_openmp():
+    return HAS_OPENMP
+
+
+def _go_serial():
+    # GNU OpenMP hangs in a child once any library in the parent has used it.
+    global forked
+    forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_go_serial)
