@@ -1,0 +1,253 @@
+"""Sums over the rows of Dask collections: merge(f(chunk₁), f(chunk₂), …), added up in a tree.
+
+Dask does all the scheduling. This module only lines up the rows of several collections.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from _fastopt.threads import get_num_threads, set_num_threads
+from fastopt.extras import require
+
+# Summaries are small, so a wide tree saves tasks and holds little memory.
+FAN_IN = 8
+
+
+def is_dask(value: object) -> bool:
+    """Whether value is a Dask collection. Dask is not imported."""
+    return hasattr(value, "__dask_graph__")
+
+
+class Chunks:
+    """The rows of several arguments, cut alike.
+
+    The first Dask collection sets the cuts. The others may be Dask collections chunked in any way,
+    data in memory, or None. `passes` counts the times that the data have been read.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        self.passes = 0
+        self._arguments = list(arguments.values())
+        self._names = list(arguments)
+        self._blocks = [row_blocks(value) for value in self._arguments]
+        self._leader = next(k for k, value in enumerate(self._arguments) if is_dask(value))
+        self._sizes = [known_sizes(value) for value in self._arguments]
+        self._rows = self._line_up()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def reduce(
+        self,
+        function: Callable[..., Any],
+        merge: Callable[[Any, Any], Any],
+        *args: Any,
+        finish: Callable[[Any], Any] | None = None,
+    ) -> Any:
+        """Merge `function(*chunk, *args)` over the chunks, in row order, skipping None.
+
+        `finish` runs on a worker, so that a large total need not travel to the client.
+        """
+        delayed = require("dask").delayed
+        level = self._tasks(function, args)
+        while len(level) > FAN_IN:
+            groups = (level[k : k + FAN_IN] for k in range(0, len(level), FAN_IN))
+            level = [delayed(combine)(merge, None, *group) for group in groups]
+        sizes, total = delayed(combine)(merge, finish, *level).compute()
+        self.passes += 1
+        if None in sizes:
+            self._measure()
+            self._rows = self._line_up()
+            return self.reduce(function, merge, *args, finish=finish)
+        self._sizes[self._leader] = sizes
+        return total
+
+    def map(self, function: Callable[..., Any], *args: Any, tail: tuple[int, ...]) -> Any:
+        """The lazy Dask array whose blocks are `function(*chunk, *args)`, shaped (rows, *tail)."""
+        delayed, array = require("dask").delayed, require("dask.array")
+        sizes = self._sizes[self._leader] or [np.nan] * len(self)
+        blocks = [
+            array.from_delayed(delayed(only_result)(task), (size, *tail), dtype=float)
+            for task, size in zip(self._tasks(function, args), sizes, strict=True)
+        ]
+        return array.concatenate(blocks)
+
+    def _tasks(self, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
+        delayed = require("dask").delayed
+        call = delayed(Call(function, args), traverse=False)
+        sizes = self._sizes[self._leader]
+        starts = [None] * len(self) if sizes is None else accumulate(sizes, initial=0)
+        return [
+            delayed(summarise)(call, number, start, *chunk)
+            for number, (start, chunk) in enumerate(zip(starts, self._rows, strict=False))
+        ]
+
+    def _line_up(self) -> list[tuple[Any, ...]]:
+        count = len(self._blocks[self._leader])
+        present = [k for k, blocks in enumerate(self._blocks) if blocks]
+        if any(self._sizes[k] is None for k in present):
+            if all(len(self._blocks[k]) == count for k in present):
+                # Collections with as many chunks nearly always come from one table. Assuming so
+                # saves a pass, and `summarise` notices when it is not true.
+                return list(zip(*(b or [None] * count for b in self._blocks), strict=True))
+            self._measure()
+
+        target = self._sizes[self._leader]
+        for k in present:
+            if sum(self._sizes[k]) != sum(target):
+                raise ValueError(
+                    f"{self._names[k]} has {sum(self._sizes[k])} rows, "
+                    f"but {self._names[self._leader]} has {sum(target)}."
+                )
+        columns = [
+            recut(blocks, sizes, target) if blocks else [None] * count
+            for blocks, sizes in zip(self._blocks, self._sizes, strict=True)
+        ]
+        return list(zip(*columns, strict=True))
+
+    def _measure(self) -> None:
+        dask = require("dask")
+        unknown = [k for k, sizes in enumerate(self._sizes) if sizes is None]
+        if unknown:
+            lengths = [[dask.delayed(count_rows)(b) for b in self._blocks[k]] for k in unknown]
+            for k, sizes in zip(unknown, dask.compute(*lengths), strict=True):
+                self._sizes[k] = sizes
+            self.passes += 1
+
+
+class Call:
+    """A function and its last arguments, in a wrapper that Dask does not search for tasks."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.function = function
+        self.args = args
+
+
+def summarise(call: Call, number: int, start: int | None, *chunk: Any) -> tuple[list[Any], Any]:
+    """The chunk's size, which is None where its parts differ in length, and its summary."""
+    sizes = {count_rows(part) for part in chunk if part is not None}
+    if len(sizes) > 1:
+        return [None], None
+    try:
+        with one_thread():
+            return list(sizes), call.function(*chunk, *call.args)
+    except ValueError as error:
+        if start is None:
+            error.add_note(f"Rows are counted from the start of chunk {number}.")
+        else:
+            renumber_rows(error, lambda row: start + row)
+        raise
+
+
+def combine(merge: Any, finish: Any, *parts: tuple[list[Any], Any]) -> tuple[list[Any], Any]:
+    sizes = [size for part, _ in parts for size in part]
+    summaries = [summary for _, summary in parts if summary is not None]
+    if None in sizes or not summaries:
+        return sizes, None
+    with one_thread():
+        total = reduce(merge, summaries)
+        return sizes, total if finish is None else finish(total)
+
+
+def only_result(part: tuple[list[Any], Any]) -> Any:
+    if None in part[0]:
+        raise ValueError("The arguments are cut into chunks of different sizes. Repartition them.")
+    return part[1]
+
+
+def renumber_rows(error: Exception, original: Callable[[int], Any]) -> None:
+    """Make an error about some of the rows name its row, "row 7" or "y[7]", among all of them."""
+    place = re.compile(r"(\brow |\b(?:[Xyab]|weights|offset|groups)\[)(\d+)")
+    if error.args and isinstance(error.args[0], str):
+        text = place.sub(lambda found: f"{found[1]}{original(int(found[2]))}", error.args[0], 1)
+        error.args = (text, *error.args[1:])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Dask already runs one task a core. The setting belongs to the calling thread."""
+    before = get_num_threads()
+    set_num_threads(1)
+    try:
+        yield
+    finally:
+        set_num_threads(before)
+
+
+def row_blocks(value: Any) -> list[Any]:
+    """Whole rows of value, a block at a time. Data in memory are one block."""
+    if value is None:
+        return []
+    if not is_dask(value):
+        return [value if hasattr(value, "shape") else np.asarray(value)]
+    if not hasattr(value, "chunks"):
+        return list(value.to_delayed())
+    # Unoptimised graphs keep their common tasks, so that a y computed from X reads X once.
+    grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1)
+    join = require("dask").delayed(join_columns)
+    return [row[0] if len(row) == 1 else join(*row) for row in grid]
+
+
+def known_sizes(value: Any) -> Any:
+    """The rows in each block, or None where only reading the data can tell."""
+    if value is None:
+        return []
+    if not is_dask(value):
+        return [count_rows(value)]
+    if not hasattr(value, "chunks") or np.isnan(value.chunks[0]).any():
+        return None
+    return list(value.chunks[0])
+
+
+def recut(blocks: list[Any], sizes: Sequence[int], target: Sequence[int]) -> list[Any]:
+    """Blocks of the target sizes, each made of the pieces of the given blocks that it overlaps."""
+    if is_dask(blocks[0]) and list(sizes) == list(target):
+        return blocks
+    delayed = require("dask").delayed
+    edges = np.cumsum([0, *sizes])
+    result = []
+    for start, stop in pairwise(np.cumsum([0, *target])):
+        if not is_dask(blocks[0]):
+            result.append(delayed(take_rows(blocks[0], slice(start, stop)), traverse=False))
+            continue
+        first = min(int(np.searchsorted(edges, start, "right")), len(blocks)) - 1
+        last = max(int(np.searchsorted(edges, stop, "left")), first + 1)
+        rows = slice(int(start - edges[first]), int(stop - edges[first]))
+        result.append(delayed(cut_rows)(rows, *blocks[first:last]))
+    return result
+
+
+def count_rows(block: Any) -> int:
+    return block.shape[0] if hasattr(block, "shape") else len(block)
+
+
+def take_rows(block: Any, rows: Any) -> Any:
+    if hasattr(block, "tocsr"):
+        return block.tocsr()[rows]
+    return block.iloc[rows] if hasattr(block, "iloc") else block[rows]
+
+
+def cut_rows(rows: slice, *blocks: Any) -> Any:
+    return take_rows(join_rows(blocks), rows)
+
+
+def join_rows(blocks: Sequence[Any]) -> Any:
+    if len(blocks) == 1:
+        return blocks[0]
+    if hasattr(blocks[0], "iloc"):
+        return require("dask.dataframe.dispatch").concat(list(blocks), ignore_order=True)
+    if hasattr(blocks[0], "tocsr"):
+        return require("scipy.sparse").vstack(blocks, format="csr")
+    return (np.ma if np.ma.isMaskedArray(blocks[0]) else np).concatenate(blocks)
+
+
+def join_columns(*blocks: Any) -> Any:
+    if hasattr(blocks[0], "tocsr"):
+        return require("scipy.sparse").hstack(blocks, format="csr")
+    return (np.ma if np.ma.isMaskedArray(blocks[0]) else np).hstack(blocks)
