@@ -1,0 +1,6 @@
+"""Minimisers of smooth functions, on one compiled driver."""
+
+from fastopt.optimize.history import History
+from fastopt.optimize.result import Result
+
+__all__ = ["History", "Result"]

@@ -1,0 +1,25 @@
+from _fastopt.optimize.rows cimport Rows
+from _fastopt.optimize.scales cimport Scales
+from _fastopt.optimize.state cimport State
+
+
+cdef class Probe:
+    cdef Py_ssize_t depth  # how many directions are kept
+    cdef Rows rows, curvatures
+    cdef Scales scales
+    cdef double* residual
+    cdef double* escape  # a direction of no positive curvature, or NULL
+    cdef double escape_curvature
+    cdef double stiffness  # the largest curvature met, over one width
+
+    # Put the measured Newton step in the state's proposal. Return 0, or a Status.
+    cdef int measure(self, State state) except -1 nogil
+    cdef double choose_direction(self, State state, Py_ssize_t k, bint explore) noexcept nogil
+    cdef double residual_size(self, State state) noexcept nogil
+    cdef double* direction(self, Py_ssize_t k) noexcept nogil
+    cdef double* change(self, State state, Py_ssize_t k) noexcept nogil
+
+
+# change ← g(x + p) − g(x), to first order, from points inside the bounds and the domain.
+# Return 0, STALLED if there are no such points, or another Status.
+cdef int gradient_change(State state, const double* p, double* change) except -1 nogil

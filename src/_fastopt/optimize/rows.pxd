@@ -1,0 +1,6 @@
+cdef class Rows:
+    cdef readonly object array  # the rows without their padding, as a writable NumPy view
+    cdef double* data
+    cdef Py_ssize_t stride
+
+    cdef double* row(self, Py_ssize_t index) noexcept nogil

@@ -1,0 +1,5 @@
+from _fastopt.optimize.method cimport Search
+
+
+cdef class Wolfe(Search):
+    cdef int max_trials
