@@ -1,0 +1,219 @@
+"""LU, Cholesky and substitution on a group of matrices, one in each lane (see groups.pxd).
+
+The code is that for one matrix, with vectors for numbers and masks for branches. Checks return a
+mask of the lanes that are clearly fine, which NaN never is.
+"""
+
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY
+
+from _fastopt.simd cimport (
+    at_most, binade, both, elements, equal, filled, lane, lanes, larger, less, magnitude, root,
+    select, smaller, vdouble, vec, zeros,
+)
+
+
+cdef inline double epsilon(const vec* like) noexcept nogil:
+    return DBL_EPSILON if vec is vdouble else FLT_EPSILON
+
+
+cdef inline double smallest_moderate(const vec* like) noexcept nogil:
+    """A product of two numbers between this and its reciprocal is a normal number."""
+    return 1e-150 if vec is vdouble else 1e-18
+
+
+cdef inline vec is_moderate(vec size) noexcept nogil:
+    cdef double low = smallest_moderate(&size)
+    return both(less(filled(size, low), size), less(size, filled(size, 1 / low)))
+
+
+cdef inline void subtract_products(
+    Py_ssize_t count, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
+    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out,
+) noexcept nogil:
+    """out[c·next] −= Σⱼ u[j·u_step] · v[j·v_step + c·next], for each c below `count`."""
+    cdef vec sums[4]
+    cdef vec total
+    cdef Py_ssize_t c, j, _
+    for _ in range(count >> 2):
+        for c in range(4):
+            sums[c] = out[c * next]
+        for j in range(depth):
+            for c in range(4):
+                sums[c] -= u[j * u_step] * v[j * v_step + c * next]
+        for c in range(4):
+            out[c * next] = sums[c]
+        out += 4 * next
+        v += 4 * next
+    for c in range(count & 3):
+        total = out[c * next]
+        for j in range(depth):
+            total -= u[j * u_step] * v[j * v_step + c * next]
+        out[c * next] = total
+
+
+cdef inline void substitute(
+    Py_ssize_t n, Py_ssize_t k, const vec* t, Py_ssize_t row, Py_ssize_t column,
+    const vec* reciprocals, vec* x, Py_ssize_t direction,
+) noexcept nogil:
+    """X ← T⁻¹X, forward (direction 1) on T's lower triangle or backward (−1) on its upper one.
+
+    X is n × k. The diagonal is given by its `reciprocals`; NULL leaves X as it is.
+    """
+    cdef Py_ssize_t first = 0 if direction > 0 else n - 1, done, i, c
+    if reciprocals == NULL:
+        return
+    for done in range(n):
+        i = first + direction * done
+        subtract_products(
+            k, done, t + i * row + first * column, direction * column,
+            x + first * k, direction * k, 1, x + i * k,
+        )
+        for c in range(k):
+            x[i * k + c] *= reciprocals[i]
+
+
+cdef inline void swap_rows(
+    Py_ssize_t n, Py_ssize_t columns, Py_ssize_t top, vec pivot, vec* a, Py_ssize_t stride
+) noexcept nogil:
+    """Swap row `top` with row `pivot`, which differs between lanes and is not above it."""
+    cdef Py_ssize_t width = lanes(elements(a)), i, j, item
+    cdef vec chosen, upper, lower
+    if 2 * (n - 1 - top) <= width or columns == 1:
+        for i in range(top + 1, n):
+            chosen = equal(pivot, filled(pivot, i))
+            for j in range(columns):
+                upper = a[top * stride + j]
+                lower = a[i * stride + j]
+                a[top * stride + j] = select(chosen, lower, upper)
+                a[i * stride + j] = select(chosen, upper, lower)
+        return
+
+    for item in range(width):
+        one = elements(a + top * stride) + item
+        other = elements(a + <Py_ssize_t>lane(pivot, item) * stride) + item
+        for j in range(columns):
+            one[j * width], other[j * width] = other[j * width], one[j * width]
+
+
+cdef inline vec equilibrate(
+    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* scales, vec* column_sizes, vec* is_even
+) noexcept nogil:
+    """Scale each row's largest entry into [1, 2), exactly, and measure the columns after that."""
+    cdef vec zero = zeros(elements(a))
+    cdef vec least = filled(zero, INFINITY), most = zero, size, clear
+    cdef Py_ssize_t i, j
+    for j in range(n):
+        column_sizes[j] = zero
+    for i in range(n):
+        size = zero
+        for j in range(n):
+            size = larger(magnitude(a[i * stride + j]), size)
+        least = smaller(size, least)
+        most = larger(size, most)
+
+        scales[i] = filled(zero, 1) / binade(size)
+        for j in range(n):
+            a[i * stride + j] *= scales[i]
+            column_sizes[j] = larger(magnitude(a[i * stride + j]), column_sizes[j])
+
+    is_even[0] = less(most, filled(zero, 64) * least)
+    clear = both(is_moderate(least), is_moderate(most))
+    for j in range(n):
+        clear = both(clear, is_moderate(column_sizes[j]))
+    return clear
+
+
+cdef inline void factor_lu(
+    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* pivots, vec* reciprocals
+) noexcept nogil:
+    """Crout's LU with partial pivoting, which writes each entry once."""
+    cdef vec best, size, pivot
+    cdef vec* row
+    cdef Py_ssize_t i, k
+    for k in range(n):
+        row = a + k * stride
+        subtract_products(n - k, k, a + k, stride, row, 1, stride, row + k)
+
+        best = magnitude(row[k])
+        pivot = filled(best, k)
+        for i in range(k + 1, n):
+            size = magnitude(a[i * stride + k])
+            pivot = select(less(best, size), filled(best, i), pivot)
+            best = larger(size, best)
+        pivots[k] = pivot
+        swap_rows(n, n, k, pivot, a, stride)
+
+        reciprocals[k] = filled(best, 1) / row[k]
+        for i in range(k + 1, n):
+            a[i * stride + k] *= reciprocals[k]
+        subtract_products(n - 1 - k, k, row, 1, a + k + 1, stride, 1, row + k + 1)
+
+
+cdef inline vec has_little_growth(
+    Py_ssize_t n, const vec* u, Py_ssize_t stride, const vec* column_sizes
+) noexcept nogil:
+    """Whether U stays within 2n times A, by columns. Random matrices reach about √n times."""
+    cdef vec growth = zeros(elements(u)), size
+    cdef Py_ssize_t i, j
+    # Column j can grow by 2ʲ at most.
+    for j in range(4, n):
+        size = zeros(elements(u))
+        for i in range(j + 1):
+            size = larger(magnitude(u[i * stride + j]), size)
+        growth = larger(size - filled(size, 2 * n) * column_sizes[j], growth)
+    return at_most(growth, zeros(elements(u)))
+
+
+cdef inline vec factor_cholesky(
+    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* reciprocals
+) noexcept nogil:
+    """Overwrite the lower triangle with L. A pivot at the level of rounding is not clear."""
+    cdef vec zero = zeros(elements(a))
+    cdef vec clear = equal(zero, zero), noise
+    cdef vec* row
+    cdef Py_ssize_t i, k
+    for k in range(n):
+        row = a + k * stride
+        noise = filled(zero, 4 * n * epsilon(a)) * row[k]
+        clear = both(clear, is_moderate(row[k]))
+        subtract_products(n - k, k, row, 1, row, 1, stride, row + k)
+        clear = both(clear, less(noise, row[k]))
+
+        row[k] = root(row[k])
+        reciprocals[k] = filled(zero, 1) / row[k]
+        for i in range(k + 1, n):
+            a[i * stride + k] *= reciprocals[k]
+    return clear
+
+
+cdef inline vec inverse_norm(
+    Py_ssize_t n, const vec* a, Py_ssize_t stride, bint symmetric,
+    const vec* lower, const vec* upper, const vec* sizes, vec* probe,
+) noexcept nogil:
+    """Estimate ‖Â⁻¹‖ by a solve and a transposed solve, which is one step of inverse iteration.
+
+    Â is LU with its columns divided by `sizes`, or LLᵀ with its rows so divided too. `lower` and
+    `upper` are the reciprocal diagonals. Even a probe that is orthogonal to a null vector gains a
+    share of it by rounding in the first solve, which the second one magnifies.
+    """
+    cdef Py_ssize_t row = 1 if symmetric else stride
+    cdef Py_ssize_t column = stride if symmetric else 1
+    cdef vec first = zeros(elements(a)), second = first
+    cdef Py_ssize_t i
+    for i in range(n):
+        # Multiples of the golden ratio, modulo 1.
+        probe[i] = filled(first, <int>(2654435769U * <unsigned int>(i + 1)) * 2.0**-31)
+        if symmetric:
+            probe[i] *= sizes[i]
+    substitute(n, 1, a, stride, 1, lower, probe, 1)
+    substitute(n, 1, a, row, column, upper, probe, -1)
+    for i in range(n):
+        probe[i] *= sizes[i]
+        first += magnitude(probe[i])
+        probe[i] *= sizes[i]
+    substitute(n, 1, a, column, row, upper, probe, 1)
+    substitute(n, 1, a, 1, stride, lower, probe, -1)
+    for i in range(n):
+        second += magnitude(probe[i] * sizes[i] if symmetric else probe[i])
+    return second / first

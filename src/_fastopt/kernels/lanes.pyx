@@ -1,0 +1,259 @@
+"""Every form of matrix becomes P·R·A = L·U in its group, so that one solve serves them all.
+
+R scales the rows. A triangular matrix is its own L or U, and a positive definite one has U = Lᵀ.
+"""
+
+from _fastopt.kernels.groups cimport Steps, flag_doubts, gather, scatter
+from _fastopt.kernels.lane_factors cimport (
+    epsilon, equilibrate, factor_cholesky, factor_lu, has_little_growth, inverse_norm, is_moderate,
+    substitute, swap_rows,
+)
+from _fastopt.simd cimport (
+    VECTOR_BYTES, at_most, both, either, elements, equal, filled, lane_bits, lanes, less,
+    magnitude, real, root, select, vec, vectors, zeros,
+)
+
+# The scratch space is a row of n vectors for each of these, then the matrix, then X.
+cdef enum:
+    SCALES
+    SIZES
+    PIVOTS
+    ORIGINS
+    LOWER_RECIPROCALS
+    UPPER_RECIPROCALS
+    PROBE
+    MATRIX
+
+cdef enum:
+    COLUMNS_AT_ONCE = 16
+
+cdef struct Run:
+    Form form
+    Py_ssize_t count
+    Py_ssize_t k
+    Steps a_steps
+    Steps b_steps
+    unsigned char* doubtful
+
+
+cdef inline Py_ssize_t stride_for(Py_ssize_t n) noexcept nogil:
+    """Pad the rows of a large matrix whose columns would fall in a few sets of the cache."""
+    return n + (n > 16 and n % 8 == 0)
+
+
+cdef Py_ssize_t lanes_work(Py_ssize_t n) noexcept nogil:
+    return n * (MATRIX + stride_for(n) + COLUMNS_AT_ONCE) * VECTOR_BYTES
+
+
+cdef inline bint is_positive(Form form) noexcept nogil:
+    return form == POSITIVE or form == POSITIVE_LOWER or form == CHOLESKY_FACTOR
+
+
+cdef inline vec prepare_positive(Form form, Py_ssize_t n, vec* work) noexcept nogil:
+    """Leave L in the lower triangle, and the square roots of A's diagonal as the sizes."""
+    cdef Py_ssize_t stride = stride_for(n), i, j
+    cdef vec* a = work + MATRIX * n
+    cdef vec* sizes = work + SIZES * n
+    zero = zeros(elements(work))
+    clear = equal(zero, zero)
+    if form == CHOLESKY_FACTOR:
+        for i in range(n):
+            squares = zero
+            for j in range(i + 1):
+                squares += a[i * stride + j] * a[i * stride + j]
+            clear = both(clear, is_moderate(squares))
+            sizes[i] = root(squares)
+            work[LOWER_RECIPROCALS * n + i] = filled(zero, 1) / a[i * stride + i]
+        return clear
+
+    for i in range(n):
+        sizes[i] = root(a[i * stride + i])
+        rounding = filled(zero, 4 * epsilon(a)) * sizes[i]
+        for j in range(i if form == POSITIVE else 0):
+            gap = magnitude(a[i * stride + j] - a[j * stride + i])
+            clear = both(clear, at_most(gap, rounding * sizes[j]))
+    return both(clear, factor_cholesky(n, a, stride, work + LOWER_RECIPROCALS * n))
+
+
+cdef inline vec prepare_triangular(Form form, Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+    cdef Py_ssize_t stride = stride_for(n), i, j
+    cdef vec* a = work + MATRIX * n
+    zero = zeros(elements(work))
+    one = filled(zero, 1)
+    below = above = zero
+    for i in range(n):
+        if form == UNIT_LOWER or form == UNIT_UPPER:
+            a[i * stride + i] = one
+        for j in range(i):
+            if form == LOWER or form == UNIT_LOWER:
+                a[j * stride + i] = zero
+            elif form != TRIANGULAR:
+                a[i * stride + j] = zero
+            below += magnitude(a[i * stride + j])
+            above += magnitude(a[j * stride + i])
+
+    is_lower = equal(above, zero)
+    clear = equilibrate(n, a, stride, work + SCALES * n, work + SIZES * n, is_even)
+    for i in range(n):
+        reciprocal = one / a[i * stride + i]
+        work[LOWER_RECIPROCALS * n + i] = select(is_lower, reciprocal, one)
+        work[UPPER_RECIPROCALS * n + i] = select(is_lower, one, reciprocal)
+    return both(clear, either(is_lower, equal(below, zero)))
+
+
+cdef inline vec prepare_general(Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+    cdef Py_ssize_t stride = stride_for(n), i
+    cdef vec* a = work + MATRIX * n
+    clear = equilibrate(n, a, stride, work + SCALES * n, work + SIZES * n, is_even)
+    factor_lu(n, a, stride, work + PIVOTS * n, work + UPPER_RECIPROCALS * n)
+    for i in range(n):
+        work[LOWER_RECIPROCALS * n + i] = filled(clear, 1)
+    return both(clear, has_little_growth(n, a, stride, work + SIZES * n))
+
+
+cdef inline vec factor_group(Form form, Py_ssize_t n, vec* work) noexcept nogil:
+    """Factor the gathered matrices, and return which of them are safe to solve with."""
+    cdef bint symmetric = is_positive(form)
+    cdef vec* lower = work + LOWER_RECIPROCALS * n
+    cdef vec* upper = lower if symmetric else work + UPPER_RECIPROCALS * n
+    cdef vec is_even, clear
+    if symmetric:
+        clear = is_even = prepare_positive(form, n, work)
+    elif form == GENERAL:
+        clear = prepare_general(n, work, &is_even)
+    else:
+        clear = prepare_triangular(form, n, work, &is_even)
+
+    # Where rows differ in size, a poor condition may be the fault of this simple scaling, and then
+    # so would the choice of pivots be.
+    limit = select(is_even, filled(clear, 1 / (16 * n * epsilon(work))), filled(clear, 32 * n))
+    estimate = inverse_norm(
+        n, work + MATRIX * n, stride_for(n), symmetric, lower, upper, work + SIZES * n,
+        work + PROBE * n,
+    )
+    return both(clear, less(estimate, limit))
+
+
+cdef inline void permute(Form form, Py_ssize_t n, Py_ssize_t k, vec* work, vec* x) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n - 1 if form == GENERAL else 0):
+        swap_rows(n, k, i, work[PIVOTS * n + i], x, k)
+
+
+cdef inline void trace_origins(Form form, Py_ssize_t n, vec* work) noexcept nogil:
+    """Find the row of A that each row of the factors came from."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        work[ORIGINS * n + i] = filled(zeros(elements(work)), i)
+    permute(form, n, 1, work, work + ORIGINS * n)
+
+
+cdef inline void prepare_identity(
+    Form form, Py_ssize_t n, Py_ssize_t start, Py_ssize_t k, vec* work, vec* x
+) noexcept nogil:
+    """X ← k columns of P·R."""
+    cdef Py_ssize_t i, c
+    zero = zeros(elements(work))
+    for c in range(k):
+        scale = filled(zero, 1) if is_positive(form) else work[SCALES * n + start + c]
+        for i in range(n):
+            x[i * k + c] = both(equal(work[ORIGINS * n + i], filled(zero, start + c)), scale)
+
+
+cdef inline vec prepare_columns(
+    Form form, Py_ssize_t n, Py_ssize_t k, vec* work, vec* x
+) noexcept nogil:
+    """X ← P·R·X, and return where that is free of underflow."""
+    cdef Py_ssize_t i, c
+    zero = zeros(elements(work))
+    clear = equal(zero, zero)
+    for c in range(k):
+        size = zero
+        for i in range(n):
+            size += magnitude(x[i * k + c])
+            if not is_positive(form):
+                x[i * k + c] *= work[SCALES * n + i]
+        clear = both(clear, either(is_moderate(size), equal(size, zero)))
+    permute(form, n, k, work, x)
+    return clear
+
+
+cdef inline vec solve_columns(
+    Form form, Py_ssize_t n, Py_ssize_t k, vec* work, vec* x
+) noexcept nogil:
+    """X ← U⁻¹L⁻¹X, and return where that is finite."""
+    cdef Py_ssize_t stride = stride_for(n), c
+    cdef vec* a = work + MATRIX * n
+    substitute(n, k, a, stride, 1, work + LOWER_RECIPROCALS * n, x, 1)
+    if is_positive(form):
+        substitute(n, k, a, 1, stride, work + LOWER_RECIPROCALS * n, x, -1)
+    else:
+        substitute(n, k, a, stride, 1, work + UPPER_RECIPROCALS * n, x, -1)
+
+    # Row 0 is solved last, so that any overflow has reached it.
+    poison = zeros(elements(work))
+    for c in range(k):
+        poison += x[c] - x[c]
+    return equal(poison, poison)
+
+
+cdef inline Py_ssize_t solve_run(
+    const Run* run, Py_ssize_t n, const real* a, const real* b, real* out, real* scratch
+) noexcept nogil:
+    cdef Py_ssize_t first = 0, doubts = 0, active, start, k
+    cdef Steps steps = Steps(n * run.k, run.k, 1)
+    cdef Form form = run.form
+    work = vectors(scratch)
+    matrix = elements(work + MATRIX * n)
+    x = work + (MATRIX + stride_for(n)) * n
+    while first < run.count:
+        active = min(lanes(a), run.count - first)
+        gather(active, n, n, a + first * run.a_steps.item, &run.a_steps, matrix, stride_for(n))
+        clear = factor_group(form, n, work)
+        if b == NULL:
+            trace_origins(form, n, work)
+
+        start = 0
+        while start < run.k:
+            k = min(<Py_ssize_t>COLUMNS_AT_ONCE, run.k - start)
+            if b == NULL:
+                prepare_identity(form, n, start, k, work, x)
+            else:
+                source = b + first * run.b_steps.item + start * run.b_steps.column
+                gather(active, n, k, source, &run.b_steps, elements(x), k)
+                clear = both(clear, prepare_columns(form, n, k, work, x))
+            clear = both(clear, solve_columns(form, n, k, work, x))
+            scatter(active, n, k, elements(x), k, out + first * steps.item + start, &steps)
+            start += k
+        doubts += flag_doubts(active, lane_bits(clear), run.doubtful + first)
+        first += active
+    return doubts
+
+
+cdef Py_ssize_t solve_lanes(
+    Form form, Py_ssize_t count, Py_ssize_t n, Py_ssize_t k, const real* a, Steps a_steps,
+    const real* b, Steps b_steps, real* x, unsigned char* doubtful, void* work,
+) noexcept nogil:
+    cdef Run run = Run(form, count, k, a_steps, b_steps, doubtful)
+    return solve_run(&run, n, a, b, x, <real*>work)
+
+
+cdef Py_ssize_t cholesky_lanes(
+    bint check_symmetry, Py_ssize_t count, Py_ssize_t n, const real* a, Steps steps,
+    real* l, unsigned char* doubtful, void* work,
+) noexcept nogil:
+    cdef Py_ssize_t stride = stride_for(n), first = 0, doubts = 0, active, i, j
+    cdef Steps l_steps = Steps(n * n, n, 1)
+    cdef Form form = POSITIVE if check_symmetry else POSITIVE_LOWER
+    matrix = vectors(<real*>work) + MATRIX * n
+    while first < count:
+        active = min(lanes(a), count - first)
+        gather(active, n, n, a + first * steps.item, &steps, elements(matrix), stride)
+        clear = prepare_positive(form, n, vectors(<real*>work))
+        for i in range(n):
+            for j in range(i):
+                matrix[j * stride + i] = zeros(a)
+        scatter(active, n, n, elements(matrix), stride, l + first * n * n, &l_steps)
+        doubts += flag_doubts(active, lane_bits(clear), doubtful + first)
+        first += active
+    return doubts
