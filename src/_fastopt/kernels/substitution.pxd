@@ -1,0 +1,25 @@
+"""Substitution on one thread: X ← T⁻¹X, with T[i, j] = t[i·row_step + j·column_step].
+
+Only one triangle of T is read, and if `unit` its diagonal is taken as ones.
+"""
+
+from _fastopt.real cimport real
+
+
+# One contiguous vector. One of T's steps must be 1.
+cdef void substitute_vector(
+    Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint lower, bint unit, real* x,
+) noexcept nogil
+
+# Two vectors in one sweep, with the same bits as apart. Returns the largest |entry| read.
+cdef real substitute_pair(
+    Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint lower, bint unit, real* x, real* y,
+) noexcept nogil
+
+# A lower triangle with any steps, and an n × width X whose rows are padded to whole vectors.
+cdef void substitute_block(
+    Py_ssize_t n, Py_ssize_t width, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint unit, real* x, Py_ssize_t x_step,
+) noexcept nogil

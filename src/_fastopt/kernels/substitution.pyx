@@ -1,0 +1,218 @@
+"""Substitution: xᵢ = (bᵢ − Σⱼ tᵢⱼxⱼ) / tᵢᵢ, over the unknowns j already found.
+
+Unknowns are found TILE_ROWS at a time. The small triangle that couples them is the corner.
+"""
+
+from _fastopt.kernels.tile cimport (
+    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, clear_tile, tile_entry,
+)
+from _fastopt.simd cimport (
+    lane_max, lane_sum, lanes, larger, load, load_first, magnitude, splat, store, store_first,
+    zeros,
+)
+
+
+cdef inline void solve_tile(
+    int vectors, Py_ssize_t rows, Py_ssize_t known,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, const real* reciprocals,
+    real* x, Py_ssize_t x_step,
+) noexcept nogil:
+    """Find the rows of X after the first `known`, from the same rows of T, which start at t."""
+    cdef real tile[TILE_SIZE]
+    cdef int row, later, vector
+    cdef real* entry
+    clear_tile(&tile[0])
+    accumulate(&tile[0], vectors, rows, known, t, row_step, column_step, x, x_step)
+    t += known * column_step
+    x += known * x_step
+    for row in range(TILE_ROWS):
+        if row < rows:
+            for vector in range(vectors):
+                entry = tile_entry(&tile[0], row, vector)
+                value = load(x + vector * lanes(x)) - load(entry)
+                for later in range(row):
+                    factor = splat(t[later * column_step])
+                    value -= factor * load(tile_entry(&tile[0], later, vector))
+                value *= splat(reciprocals[row])
+                store(entry, value)
+                store(x + vector * lanes(x), value)
+            t += row_step
+            x += x_step
+
+
+cdef void substitute_block(
+    Py_ssize_t n, Py_ssize_t width, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint unit, real* x, Py_ssize_t x_step,
+) noexcept nogil:
+    cdef real reciprocals[8]
+    cdef real* inverse = &reciprocals[0]
+    cdef Py_ssize_t i = 0, j, row
+    while i < n:
+        for row in range(min(<Py_ssize_t>TILE_ROWS, n - i)):
+            inverse[row] = 1 if unit else 1 / t[row * row_step + (i + row) * column_step]
+        j = 0
+        while width - j > 2 * lanes(x):
+            solve_tile(TILE_VECTORS, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            j += TILE_VECTORS * lanes(x)
+        while width - j > 0:
+            solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            j += lanes(x)
+        t += TILE_ROWS * row_step
+        i += TILE_ROWS
+
+
+cdef inline real solve_corner(
+    bint pair, Py_ssize_t size, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint unit, real* x, real* y, Py_ssize_t x_step,
+) noexcept nogil:
+    """Solve with a lower triangle of at most TILE_ROWS rows, and return its largest entry."""
+    cdef real xs[8]
+    cdef real ys[8]
+    cdef real entry, in_row, largest = unit
+    cdef int i, j
+    for i in range(TILE_ROWS):
+        if i >= size:
+            break
+        xs[i] = x[i * x_step]
+        ys[i] = y[i * x_step] if pair else 0
+        in_row = 0
+        for j in range(i):
+            entry = t[j * column_step]
+            xs[i] -= entry * xs[j]
+            ys[i] -= entry * ys[j]
+            in_row = max(in_row, abs(entry))
+        if not unit:
+            entry = t[i * column_step]
+            xs[i] /= entry
+            ys[i] /= entry
+            in_row = max(in_row, abs(entry))
+        x[i * x_step] = xs[i]
+        if pair:
+            y[i * x_step] = ys[i]
+        largest = max(largest, in_row)
+        t += row_step
+    return largest
+
+
+cdef inline real subtract_rows(
+    bint pair, Py_ssize_t known, const real* t, Py_ssize_t step,
+    const real* x, const real* y, real* x_out, real* y_out,
+) noexcept nogil:
+    """x_out ← x_out − T·x for TILE_ROWS contiguous rows, whose largest entry is returned."""
+    cdef real tile[TILE_SIZE]
+    cdef real* sums = &tile[0]
+    cdef Py_ssize_t j = 0, count
+    cdef int row
+    clear_tile(sums)
+    while j < known:
+        count = min(lanes(x), known - j)
+        if count == lanes(x):
+            multiply_rows(pair, lanes(x), t + j, step, x + j, y + j, sums)
+        else:
+            multiply_rows(pair, count, t + j, step, x + j, y + j, sums)
+        j += lanes(x)
+    largest = zeros(x)
+    for row in range(TILE_ROWS):
+        x_out[row] -= lane_sum(load(tile_entry(sums, row, 0)))
+        if pair:
+            y_out[row] -= lane_sum(load(tile_entry(sums, row, 1)))
+            largest = larger(load(tile_entry(sums, row // 2, 2)), largest)
+    return lane_max(largest)
+
+
+cdef inline void multiply_rows(
+    bint pair, Py_ssize_t count, const real* t, Py_ssize_t step,
+    const real* x, const real* y, real* sums,
+) noexcept nogil:
+    """Add one vector of each row to its sums with x and y, and to a running maximum."""
+    cdef int row
+    cdef real* entry
+    for row in range(TILE_ROWS):
+        entries = load_first(t + row * step, count)
+        entry = tile_entry(sums, row, 0)
+        store(entry, load(entry) + entries * load_first(x, count))
+        if pair:
+            entry = tile_entry(sums, row, 1)
+            store(entry, load(entry) + entries * load_first(y, count))
+            entry = tile_entry(sums, row // 2, 2)
+            store(entry, larger(magnitude(entries), load(entry)))
+
+
+cdef inline real subtract_columns(
+    bint pair, Py_ssize_t unknown, const real* t, Py_ssize_t step,
+    const real* x, const real* y, real* x_out, real* y_out,
+) noexcept nogil:
+    """x_out ← x_out − T·x for TILE_ROWS contiguous columns, whose largest entry is returned."""
+    cdef Py_ssize_t i = 0, count
+    cdef int column
+    largest = zeros(x)
+    while i < unknown:
+        count = min(lanes(x), unknown - i)
+        x_rest = load_first(x_out + i, count)
+        y_rest = load_first(y_out + i, count)
+        in_rows = zeros(x)
+        for column in range(TILE_ROWS):
+            entries = load_first(t + column * step + i, count)
+            x_rest -= entries * splat(x[column])
+            y_rest -= entries * splat(y[column])
+            in_rows = larger(magnitude(entries), in_rows)
+        store_first(x_out + i, count, x_rest)
+        if pair:
+            store_first(y_out + i, count, y_rest)
+        largest = larger(in_rows, largest)
+        i += lanes(x)
+    return lane_max(largest)
+
+
+cdef inline real sweep(
+    bint pair, Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint lower, bint unit, real* x, real* y,
+) noexcept nogil:
+    # The short block goes where it has no neighbours: first by rows, and last by columns.
+    cdef bint by_rows = column_step == 1
+    cdef Py_ssize_t size = (n - 1) % TILE_ROWS + 1 if by_rows else min(<Py_ssize_t>TILE_ROWS, n)
+    cdef Py_ssize_t direction = 1 if lower else -1
+    cdef Py_ssize_t done = 0, first, start, other
+    cdef real largest = 0, found
+    while done < n:
+        first = done if lower else n - done - size
+        if by_rows and done:
+            other = 0 if lower else first + size
+            found = subtract_rows(
+                pair, done, t + first * row_step + other, row_step,
+                x + other, y + other, x + first, y + first,
+            )
+            largest = max(largest, found)
+
+        # Read backwards, an upper triangle is a lower one.
+        start = first if lower else first + size - 1
+        found = solve_corner(
+            pair, size, t + start * (row_step + column_step),
+            direction * row_step, direction * column_step, unit, x + start, y + start, direction,
+        )
+        largest = max(largest, found)
+        done += size
+
+        if not by_rows and done < n:
+            other = done if lower else 0
+            found = subtract_columns(
+                pair, n - done, t + first * column_step + other, column_step,
+                x + first, y + first, x + other, y + other,
+            )
+            largest = max(largest, found)
+        size = min(<Py_ssize_t>TILE_ROWS, n - done)
+    return largest
+
+
+cdef void substitute_vector(
+    Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint lower, bint unit, real* x,
+) noexcept nogil:
+    sweep(False, n, t, row_step, column_step, lower, unit, x, x)
+
+
+cdef real substitute_pair(
+    Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint lower, bint unit, real* x, real* y,
+) noexcept nogil:
+    return sweep(True, n, t, row_step, column_step, lower, unit, x, y)

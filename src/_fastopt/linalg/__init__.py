@@ -1,0 +1,1 @@
+"""Dense factorisations and solves, built on the kernels."""

@@ -1,0 +1,28 @@
+"""How the blocked algorithms cut a matrix into strips of columns, one to a task."""
+
+from _fastopt.kernels.pack cimport padded
+
+
+cdef enum:
+    STRIP_BYTES = 192  # the width of the largest register tile
+    SMALL_BYTES = 32768  # scratch up to this size goes on the stack
+
+
+cdef inline Py_ssize_t strip_width(Py_ssize_t n, size_t size) noexcept nogil:
+    """Columns to a strip: wide enough to reuse what it reads, narrow enough to share the work."""
+    cdef Py_ssize_t tile = STRIP_BYTES // size
+    return tile * min(max(n // (20 * tile), 1), 8)
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+    return 1 if 0 < n <= size else (n + size - 1) // size
+
+
+cdef inline Py_ssize_t spread_step(Py_ssize_t n, size_t size) noexcept nogil:
+    """A row step of an odd number of cache lines, so that a column uses every cache set."""
+    return padded(n, size) | (64 // size)
+
+
+cdef inline void* aligned(void* room) noexcept nogil:
+    """The next start of a cache line."""
+    return <void*>((<size_t>room + 63) // 64 * 64)
