@@ -37,3 +37,8 @@ cdef class Rule(Part):
     cdef int review(self, State state, bint stalled) except -1 nogil
     # A step was accepted, as for Method.learn.
     cdef void learn(self, State state) noexcept nogil
+
+
+# The multiple of the gradient that a method steps by while it knows no curvature.
+cdef double first_step(State state) noexcept nogil
+cdef double[20] knob
