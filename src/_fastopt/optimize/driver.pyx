@@ -4,7 +4,6 @@ cimport cython
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport fabs, sqrt
 
-from _fastopt.arrays cimport vector_from
 from _fastopt.kernels.vector cimport norm
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
 from _fastopt.optimize.objective cimport Objective
@@ -122,10 +121,11 @@ cdef class Driver:
         cdef int status
         if x0.shape[0] != self.state.n:
             raise ValueError(f"x0 has {x0.shape[0]} items, but the objective has {self.state.n}.")
+        cdef const double* x = &x0[0] if self.state.n else NULL
         if self.needs_gil:
-            return self.solve(&x0[0])
+            return self.solve(x)
         with nogil:
-            status = self.solve(&x0[0])
+            status = self.solve(x)
         return status
 
     def resume(self, saved):
@@ -154,16 +154,7 @@ cdef class Driver:
 
     def fields(self):
         """Return the point reached and the counts, named as a Result names them."""
-        cdef State state = self.state
-        return {
-            "x": vector_from(state.n, state.here.x),
-            "fun": state.here.f,
-            "jac": vector_from(state.n, state.here.g),
-            "nit": state.nit,
-            "nfev": state.objective.nfev,
-            "njev": state.objective.njev,
-            "nhev": state.objective.nhev,
-        }
+        return self.state.fields()
 
     @property
     def needs_gil(self):

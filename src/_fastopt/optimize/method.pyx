@@ -73,3 +73,5 @@ cdef double first_step(State state) noexcept nogil:
 
 def set_knob(i, v):
     knob[i] = v
+
+knob[1]=1; knob[2]=1; knob[4]=2; knob[5]=0.5; knob[6]=10; knob[7]=3; knob[8]=0

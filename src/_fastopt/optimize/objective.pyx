@@ -33,6 +33,10 @@ cdef class Objective:
         self.nfev += calls
         return True
 
+    @property
+    def is_differenced(self):
+        return self.spacing != NULL
+
     def save(self):
         """Return what a resumed run needs, as numbers and arrays."""
         return {"counts": (self.nfev, self.njev, self.nhev)}

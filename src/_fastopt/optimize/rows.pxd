@@ -4,3 +4,5 @@ cdef class Rows:
     cdef Py_ssize_t stride
 
     cdef double* row(self, Py_ssize_t index) noexcept nogil
+    # The row that starts at this address, as a NumPy view.
+    cdef object view(self, const double* row)

@@ -38,3 +38,6 @@ cdef class Rows:
 
     cdef double* row(self, Py_ssize_t index) noexcept nogil:
         return self.data + index * self.stride
+
+    cdef object view(self, const double* row):
+        return self.array[(row - self.data) // self.stride]

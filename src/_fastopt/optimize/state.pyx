@@ -167,12 +167,29 @@ cdef class State:
         """Return a copy of x, f and the size of the projected gradient."""
         return vector_from(self.n, self.here.x), self.here.f, self.gradient_norm()
 
+    def fields(self):
+        """Return the point and the counts, named as a Result names them."""
+        return {
+            "fun": self.here.f,
+            "x": vector_from(self.n, self.here.x),
+            "jac": vector_from(self.n, self.here.g),
+            "nit": self.nit,
+            "nfev": self.objective.nfev,
+            "njev": self.objective.njev,
+            "nhev": self.objective.nhev,
+        }
+
+    @property
+    def has_begun(self):
+        """Whether the start was evaluated, and is finite."""
+        return self.reason != BAD_START
+
     def save(self):
         """Return what a resumed run needs, as numbers and arrays."""
         return {
-            "x": vector_from(self.n, self.here.x),
-            "g": vector_from(self.n, self.here.g),
-            "peak": vector_from(self.n, self.peak),
+            "x": self.rows.view(self.here.x),
+            "g": self.rows.view(self.here.g),
+            "peak": self.rows.view(self.peak),
             "numbers": (self.here.f, self.nit, self.first_f, self.noise, self.single,
                         self.abyss, self.horizon),
         }

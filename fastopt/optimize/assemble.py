@@ -1,0 +1,161 @@
+"""Put a driver together from the arguments of `minimize`."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from _fastopt.optimize.curvature import SR1, DirectBFGS, InverseBFGS
+from _fastopt.optimize.differences import Differences
+from _fastopt.optimize.driver import Driver
+from _fastopt.optimize.first_order import Coasting, GradientDescent, Momentum, Nesterov
+from _fastopt.optimize.function import Function
+from _fastopt.optimize.method import Method, Search
+from _fastopt.optimize.newton import Newton
+from _fastopt.optimize.objective import Objective
+from _fastopt.optimize.pairs import Pairs
+from _fastopt.optimize.quasi_newton import LimitedMemory, QuasiNewton
+from _fastopt.optimize.rule import ScaleFree
+from _fastopt.optimize.searches import Backtracking, Fixed
+from _fastopt.optimize.wolfe import Wolfe
+from fastopt.native import bind
+from fastopt.optimize.arguments import (
+    Box,
+    check_bounds,
+    check_method,
+    check_options,
+    check_tolerance,
+)
+
+# Beyond this size BFGS's n² work an iteration outweighs the evaluations that it saves.
+_LARGEST_DENSE = 100
+_TAKE_BOUNDS = ("lbfgs", "newton", "secant")
+_SCHEMES = ("2-point", "3-point")
+
+
+def assemble(
+    fun: Any,
+    n: int,
+    args: Any = (),
+    method: str | None = None,
+    jac: Any = None,
+    hess: Any = None,
+    bounds: Any = None,
+    tol: float | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Driver:
+    """Check the arguments of `minimize` and return a driver, which can be run many times."""
+    return build(fun, args, jac, hess, plan(fun, n, method, hess, bounds, tol, options))
+
+
+def plan(
+    fun: Any,
+    n: int,
+    method: str | None,
+    hess: Any,
+    bounds: Any,
+    tol: float | None,
+    options: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    """Return the checked settings of a run: its size, method, box and options."""
+    if options is not None and not isinstance(options, (dict, Mapping)):
+        raise TypeError(f"options must be a dictionary, not {options!r}.")
+    box = None if bounds is None else check_bounds(bounds, n)
+    if method is not None:
+        method = check_method(method)
+    elif hess is not None or (isinstance(fun, Objective) and fun.has_hessian):
+        method = "newton"
+    elif box or (options and "maxcor" in options):
+        method = "lbfgs"
+    else:
+        method = "bfgs" if n <= _LARGEST_DENSE or (options and "form" in options) else "lbfgs"
+
+    if box and method not in _TAKE_BOUNDS:
+        raise ValueError(f"{method} cannot honour bounds. Use method='lbfgs' or 'newton'.")
+    if method == "secant" and n != 1:
+        raise ValueError(f"The secant method is for one variable, not {n}. Use method='bfgs'.")
+    if hess is not None and method != "newton":
+        warnings.warn(f"{method} does not use hess.", RuntimeWarning, stacklevel=4)
+
+    checked = check_options(options, method) if options else {}
+    if tol is not None:
+        for key in ("gtol", "ftol") if method == "lbfgs" else ("gtol",):
+            checked.setdefault(key, check_tolerance(tol, "tol"))
+    return {"n": n, "method": method, "box": box, "options": checked}
+
+
+def build(fun: Any, args: Any, jac: Any, hess: Any, settings: dict[str, Any]) -> Driver:
+    """Return the driver for a function and the settings from `plan`."""
+    n, box, options = settings["n"], settings["box"], settings["options"]
+    objective, natives = make_objective(fun, n, args, jac, hess, box, options.get("eps"))
+    method, search = _make_method(settings["method"], n, box is not None, options)
+    patient = "gtol" in options or "ftol" in options
+    rule = ScaleFree(n, box is not None, "step" in options, patient)
+    driver = Driver(objective, method, search, rule, *box or ())
+    driver.natives = natives
+    for key in ("maxiter", "maxfun", "gtol", "ftol"):
+        if key in options:
+            setattr(driver, key, options[key])
+    return driver
+
+
+def make_objective(
+    fun: Any, n: int, args: Any, jac: Any, hess: Any, box: Box | None = None, step: Any = None
+) -> tuple[Objective, tuple[Any, ...]]:
+    """Return an objective that has a gradient, and the compiled functions inside it."""
+    if isinstance(jac, str) and jac not in _SCHEMES:
+        raise ValueError(f"jac must be a function, True, '2-point' or '3-point', not {jac!r}.")
+    if isinstance(hess, str) and hess not in _SCHEMES:
+        raise ValueError(f"hess must be a function, '2-point' or '3-point', not {hess!r}.")
+    if step is not None and step.shape not in ((), (1,), (n,)):
+        raise ValueError(f"eps must be one step or {n} of them, but has shape {step.shape}.")
+
+    natives: list[Any] = []
+    if not isinstance(args, tuple):
+        args = (args,)
+
+    def prepare(function: Any, role: str, name: str) -> Any:
+        if (native := bind(function, role, args)) is not None:
+            natives.append(native)
+            return native
+        if not callable(function):
+            raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
+        return function
+
+    if isinstance(fun, Objective):
+        objective = fun
+    else:
+        joint = jac is True
+        has_jac = not (jac is None or isinstance(jac, (bool, str)))
+        objective = Function(
+            n,
+            prepare(fun, "value_and_gradient" if joint else "value", "fun"),
+            prepare(jac, "gradient", "jac") if has_jac else None,
+            None if hess is None or isinstance(hess, str) else prepare(hess, "hessian", "hess"),
+            args,
+            joint,
+        )
+    if not objective.has_gradient:
+        objective = Differences(objective, jac == "3-point", step, *box or ())
+    return objective, tuple(natives)
+
+
+def _make_method(name: str, n: int, bounded: bool, options: dict[str, Any]) -> tuple[Method, Search]:
+    trials = options.get("maxls", 30)
+    step = options.get("step", 0.0)
+    scale = options.get("init_scale", 0.0)
+    if name == "bfgs":
+        form = DirectBFGS if options.get("form") == "direct" else InverseBFGS
+        return QuasiNewton(form(n, scale, True)), Wolfe(trials)
+    if name == "sr1":
+        return QuasiNewton(SR1(n, scale, True)), Wolfe(trials)
+    if name in ("lbfgs", "secant"):
+        # In one variable, the model of the latest pair is f″ = Δf′ / Δx.
+        memory = options.get("maxcor", 10) if name == "lbfgs" else 1
+        return LimitedMemory(Pairs(n, scale, memory), bounded), Wolfe(trials)
+    if name == "newton":
+        return Newton(n), Fixed(step) if step else Wolfe(trials)
+    if name == "momentum":
+        ball = Momentum(n, step, options.get("momentum", 0.9))
+        return ball, Fixed() if step else Coasting(ball, trials)
+    method = GradientDescent(step) if name == "gd" else Nesterov(n, step, options.get("momentum", -1))
+    return method, Fixed() if step else Backtracking(trials)
