@@ -1,0 +1,31 @@
+"""The numerical rank of a small matrix with unit columns, and a basis among those columns.
+
+A table is column-major: n columns of the matrix, then k right-hand sides.
+"""
+
+cdef struct Table:
+    Py_ssize_t rows
+    Py_ssize_t n
+    Py_ssize_t k
+    double* data
+    Py_ssize_t* order  # which of the matrix's columns each one is
+    Py_ssize_t rank
+
+# Estimate ‖A‖₂ from below, for contiguous rows. `work` is 2n doubles.
+cdef double largest_singular_value(
+    Py_ssize_t rows, Py_ssize_t n, const double* a, Py_ssize_t step, double* work
+) noexcept nogil
+
+# Householder QR with column pivoting, until no column has a remainder above `floor`, or for at most
+# `table.rank` steps. Sets the rank, and returns the largest remainder left.
+cdef double factor_pivoted(Table* table, double floor) except -1 nogil
+
+# Rotate a summary (see reduction.pxd) onto the singular vectors of its matrix, drop those below
+# `rcond` times the largest, and return the rank.
+cdef Py_ssize_t truncate(
+    Py_ssize_t rows, Py_ssize_t n, Py_ssize_t k, double* summary, double rcond
+) except -1 with gil
+
+# The leading rows of the table's other columns hold N and Y, where the solutions are those of
+# x_basic + N·x_free = y. Exchange columns until N is small once column j is `sizes[j]` long.
+cdef int exchange_columns(Table* table, const double* sizes, double noise) except -1 nogil

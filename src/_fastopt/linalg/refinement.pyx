@@ -1,0 +1,174 @@
+"""x ← x − (RᵀR)⁻¹AᵀW(Ax − b), with x and the gradient in twofold precision.
+
+These are Björck's corrected seminormal equations. R is the exact factor of a matrix within ε of A,
+so each step shrinks the error, measured as ‖A·error‖, by about κε rather than κ²ε.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from _fastopt.arrays cimport vector_from
+from _fastopt.kernels.residuals cimport add_gradient, add_twofold_vector, gradient_work
+from _fastopt.kernels.vector cimport norm, scale
+from _fastopt.linalg.triangular cimport substitute
+from _fastopt.memory cimport allocate, release
+from _fastopt.threads cimport run_tasks, threads_for
+
+cdef int MOST_STEPS = 12
+
+cdef struct Pass:
+    const System* system
+    Py_ssize_t column
+    const double* x
+    double* residuals
+    Py_ssize_t rows  # in a slab
+    double* sums  # for each slab, a twofold gradient and then the squares
+    double* work
+
+
+cdef inline void divide_by_r(const Basis* basis, double* x) noexcept nogil:
+    substitute(basis.size, basis.r, basis.row_step, basis.column_step, False, False, x)
+
+
+cdef inline void divide_by_r_transposed(const Basis* basis, double* x) noexcept nogil:
+    substitute(basis.size, basis.r, basis.column_step, basis.row_step, True, False, x)
+
+
+cdef void estimate_condition(Basis* basis, double* work) noexcept nogil:
+    cdef Py_ssize_t n = basis.size, i, step
+    basis.condition = 1
+    for i in range(n):
+        # Multiples of the golden ratio, modulo 1.
+        work[i] = <int>(2654435769U * <unsigned int>(i + 1)) * 2.0**-31
+    for step in range(3):
+        scale(n, 1 / basis.condition, <const double*>work, work)
+        if step == 1:
+            divide_by_r_transposed(basis, work)
+        else:
+            divide_by_r(basis, work)
+        basis.condition = norm(n, <const double*>work)
+
+
+cdef void sum_slab(void* context, Py_ssize_t index, int thread) noexcept nogil:
+    cdef Pass* job = <Pass*>context
+    cdef Py_ssize_t n = job.system.n, first = index * job.rows
+    cdef double* sums = job.sums + index * (2 * n + 1)
+    memset(sums, 0, 2 * n * sizeof(double))
+    sums[2 * n] = add_gradient(
+        job.system, job.column, first, min(first + job.rows, job.system.m), job.x, sums,
+        job.residuals, job.work + thread * gradient_work(n),
+    )
+
+
+cdef double gradient(
+    const System* system, Py_ssize_t column, const double* x, double* total, double* residuals
+) except? -1 nogil:
+    cdef Py_ssize_t m = system.m, n = system.n, index
+    cdef Py_ssize_t rows = max(256, 32768 // n, m // 1024) + 7 & -8
+    cdef Py_ssize_t count = (m + rows - 1) // rows
+    cdef int threads = threads_for(40.0 * m * n)
+    cdef double squares = 0
+    cdef double* work = <double*>allocate(threads * gradient_work(n) + count * (2.0 * n + 1), 8)
+    cdef Pass job = Pass(system, column, x, residuals, rows, work + threads * gradient_work(n), work)
+    try:
+        run_tasks(count, threads, sum_slab, &job)
+        for index in range(count):
+            add_twofold_vector(n, job.sums + index * (2 * n + 1), total)
+            squares += job.sums[index * (2 * n + 1) + 2 * n]
+    finally:
+        release(work)
+    return squares
+
+
+cdef double ask_remote(
+    const Basis* basis, Py_ssize_t column, const double* x, double* total
+) except? -1 with gil:
+    cdef const System* system = basis.system
+    cdef Py_ssize_t n = system.n
+    scales = None if system.scales == NULL else vector_from(n + system.k, system.scales)
+    cdef const double[::1] sums = (<object>basis.remote)(column, vector_from(2 * n, x), scales)
+    memcpy(total, &sums[0], 2 * n * sizeof(double))
+    return sums[2 * n]
+
+
+cdef inline Py_ssize_t column_at(const Basis* basis, Py_ssize_t i) noexcept nogil:
+    return i if basis.order == NULL else basis.order[i]
+
+
+cdef double newton_step(const Basis* basis, double* slope, double* work) noexcept nogil:
+    """Turn a twofold gradient into the twofold step against it, and return ‖A·step‖."""
+    cdef Py_ssize_t i, j
+    for i in range(basis.size):
+        j = column_at(basis, i)
+        work[i] = -slope[j] / basis.norms[j]
+    divide_by_r_transposed(basis, work)
+    cdef double length = norm(basis.size, <const double*>work)
+    divide_by_r(basis, work)
+    memset(slope, 0, 2 * basis.system.n * sizeof(double))
+    for i in range(basis.size):
+        j = column_at(basis, i)
+        slope[j] = work[i] / basis.norms[j]
+    return length
+
+
+cdef double smallest_entry(const Basis* basis, const double* x) noexcept nogil:
+    """The size, on unit columns, down to which entries of x are made exact."""
+    cdef double least = INFINITY, most = 0, size
+    cdef Py_ssize_t i, j
+    for i in range(basis.size):
+        j = column_at(basis, i)
+        size = fabs(x[j]) * basis.norms[j]
+        least = min(least, size)
+        most = max(most, size)
+    return max(least, 1e-8 * most)
+
+
+cdef double refine(const Basis* basis, Py_ssize_t column, double* x) except? -1 nogil:
+    cdef Py_ssize_t n = basis.system.n, _
+    cdef double previous = INFINITY, rss = 0, squares, length
+    cdef double* step = <double*>allocate(3 * n, 8)
+    memset(x + n, 0, n * sizeof(double))
+    try:
+        for _ in range(MOST_STEPS):
+            if basis.remote != NULL:
+                squares = ask_remote(basis, column, x, step)
+            else:
+                memset(step, 0, 2 * n * sizeof(double))
+                squares = gradient(basis.system, column, x, step, NULL)
+            length = newton_step(basis, step, step + 2 * n)
+            if not length < previous / 2:
+                return squares
+            add_twofold_vector(n, step, x)
+            rss = max(squares - length * length, 0)
+            previous = length
+
+            # The error left is about κε·length in the fit, and so κ²ε·length in x.
+            if 8 * basis.condition * basis.condition * length <= smallest_entry(basis, x):
+                break
+    finally:
+        release(step)
+    return rss
+
+
+cdef int solve_transposed(const Basis* basis, const double* b, double* x) except -1 nogil:
+    """x = Ay, where AᵀAy = b. Each pass writes the x of the y that it checks."""
+    cdef Py_ssize_t n = basis.system.n, j, done
+    cdef double previous = INFINITY, squares = 0, length
+    cdef double* y = <double*>allocate(5 * n, 8)
+    cdef double* step = y + 2 * n
+    memset(y, 0, 4 * n * sizeof(double))
+    try:
+        for done in range(MOST_STEPS + 1):
+            for j in range(n):
+                step[j] = -b[j]
+            if done > 0:
+                squares = gradient(basis.system, -1, y, step, x)
+            length = newton_step(basis, step, step + 2 * n)
+            if done > 0 and not 8 * DBL_EPSILON * sqrt(squares) < length < previous:
+                break
+            add_twofold_vector(n, step, y)
+            previous = length
+    finally:
+        release(y)
+    return 0
