@@ -1,0 +1,126 @@
+"""Links under which only some predictors give a valid mean: getting inside, and optima on the edge.
+
+A row whose y is on the edge does not repel its mean from it, so Newton's steps jam there. A log
+barrier does repel, and as its weight t goes to zero its minimum goes to the constrained optimum.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from _fastopt.glm.irls import Irls
+from _fastopt.glm.model import Model
+from _fastopt.glm.step import NewtonStep
+from _fastopt.glm.sweep import weighted_gram, weighted_sum
+from fastopt.models.search import CONVERGED, DIVERGING, MAX_ITERATIONS, NOT_FINITE, STALLED, Search
+from fastopt.models.sources import add, model_of, predictors_of, weights_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from _fastopt.glm.chunk import Chunk
+    from fastopt.models.families import Family
+
+
+def _domain(family: Family) -> tuple[float, float]:
+    """The ends of the valid predictors, for a link that has any."""
+    if family.link == "log":
+        return -math.inf, 0
+    if family.name != "binomial":
+        return 0, math.inf
+    return (0, 1) if family.link in ("identity", "sqrt") else (1, math.inf)
+
+
+def _slack(chunk: Chunk, family: Family, beta: NDArray[np.float64]) -> float:
+    """The least distance of a predictor from the edge."""
+    lowest, highest = _domain(family)
+    eta = predictors_of(chunk, family, beta)[0]
+    distances = np.minimum(eta - lowest, highest - eta)
+    return float(np.min(distances, initial=math.inf, where=weights_of(chunk) > 0))
+
+
+def is_near(search: Search) -> bool:
+    """Whether a fit that Newton's steps did reach has a mean all but on the edge."""
+    family = search.family
+    if search.outcome not in (CONVERGED, STALLED) or family.power == 2:
+        return False
+    if search.reduce(_slack, min, family, search.beta) > 1e-7 * search.model.unit:
+        return False
+    # Steps away from the edge only double the distance, so leave it at once.
+    search.begin(None)
+    if not math.isfinite(search.model.at(search.in_view(search.beta))[0]):
+        enter_domain(search)
+    return True
+
+
+def follow_barrier(search: Search) -> None:
+    """Shrink the barrier tenfold at a time, until the fit stops moving or digits run out."""
+    family = search.family
+    size = search.model.at(search.in_view(search.beta))[0] / search.data.sample.total
+    slacks, beta, diverging = [], search.beta, False
+    for exponent in range(2, 15):
+        search.beta = beta.copy()
+        search.use(replace(family, barrier=(size or 1) * 10.0**-exponent))
+        search.run(maxiter=60)
+        if search.outcome not in (CONVERGED, DIVERGING):
+            break
+        beta, diverging = search.beta, search.outcome == DIVERGING
+        slacks.append(search.reduce(_slack, min, family, beta))
+        if len(slacks) > 2 and slacks[-2] < 1.01 * slacks[-1]:
+            break
+
+    out_of_steps = search.outcome == MAX_ITERATIONS and search.nit == search.maxiter
+    search.beta = beta
+    search.use(family)
+    # The distance to an edge that holds the optimum shrinks with t, or with √t.
+    if len(slacks) > 6 and slacks[-2] > 2 * slacks[-1] and not out_of_steps:
+        search.inform()
+        search.on_boundary = True
+        search.outcome = DIVERGING if diverging else CONVERGED
+    else:
+        search.run(watches=diverging)
+
+
+def enter_domain(search: Search) -> None:
+    """Move `beta` to where every mean is valid, if there is such a place.
+
+    It minimises the squared distances of the predictors from a range that is surely valid.
+    """
+    search.begin(None)
+    family, unit = search.family, search.model.unit
+    model = model_of(search.data, family)
+    lowest, highest = _domain(family) if model.bounded or family.link == "inverse" else (-3, 3)
+    for margin in (0.1 * unit, 1e-3 * unit, 1e-6 * unit):
+        if math.isfinite(model.at(search.beta)[0]):
+            break
+        distance = _Distance(search.data.sample, family)
+        distance.search, distance.ends = search, (lowest + margin, highest - margin)
+        ridge = np.full(model.columns, 1e-12)
+        if Irls(distance, NewtonStep(distance, ridge, search.free)).run(search.beta, 1e-6, 50) == NOT_FINITE:
+            break
+    search.cold = False
+    search.other_passes += model.passes
+
+
+class _Distance(Model):
+    search: Search
+    ends: tuple[float, float]
+
+    def compute(self, beta: NDArray[np.float64], want: int) -> tuple[Any, ...]:
+        squares, gradient, hessian = self.search.reduce(
+            _distances, add, self.search.family, beta, self.ends
+        )
+        return squares, 0.0, 1.0, gradient, hessian if want else None
+
+
+def _distances(
+    chunk: Chunk, family: Family, beta: NDArray[np.float64], ends: tuple[float, float]
+) -> tuple[Any, ...]:
+    eta = predictors_of(chunk, family, beta)[0]
+    excess = (eta - np.clip(eta, *ends)) * (weights_of(chunk) > 0)
+    design = chunk.design
+    return excess @ excess, weighted_sum(design, excess), weighted_gram(design, excess != 0)

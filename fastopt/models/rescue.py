@@ -1,0 +1,111 @@
+"""What to do when the loop returns with a doubt. An ordinary fit passes through at no cost."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from _fastopt.glm.step import MOST_INFLATION
+from fastopt.models.search import (
+    BLOCKED,
+    COLLINEAR,
+    CONVERGED,
+    DIVERGING,
+    MAX_ITERATIONS,
+    NOT_FINITE,
+    STALLED,
+    Search,
+)
+from fastopt.models.sources import predictors_of, weights_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from _fastopt.glm.chunk import Chunk
+    from fastopt.models.families import Family
+
+
+class NonFiniteDesign(ValueError):
+    """X holds NaN or infinity at `row` and `column`."""
+
+    def __init__(self, row: int, column: int, value: float) -> None:
+        super().__init__(row, column, value)
+        self.row, self.column, self.value = row, column, value
+
+    def __str__(self) -> str:
+        value = "NaN" if np.isnan(self.value) else self.value
+        return f"X[{self.row}, {self.column}] is {value}, but X must be finite."
+
+
+def rescue(search: Search) -> None:
+    """Take a search from the loop's outcome to a final status."""
+    if search.outcome == CONVERGED and search.inflation < MOST_INFLATION:
+        if not search.model.bounded:
+            return
+    from fastopt.models import boundary, rank, separation
+
+    find_start(search)
+    if search.outcome == NOT_FINITE:
+        return
+    if search.model.bounded and (search.outcome == BLOCKED or boundary.is_near(search)):
+        boundary.follow_barrier(search)
+
+    if search.outcome in (DIVERGING, STALLED, BLOCKED):
+        if separation.find(search):
+            return
+        if not search.on_boundary:
+            search.run(watches=False)
+    elif search.outcome == CONVERGED and search.inflation >= MOST_INFLATION:
+        search.outcome = STALLED
+
+    if search.outcome == STALLED and not search.on_boundary and rank.orthogonalise(search):
+        search.run(watches=False)
+        # Orthogonal under the working weights, a step to infinity can look short.
+        if search.outcome == CONVERGED and not _is_settled(search):
+            search.outcome = STALLED
+    if search.outcome > CONVERGED:
+        search.outcome = MAX_ITERATIONS if search.outcome == MAX_ITERATIONS else STALLED
+        if search.nit < 10 or not separation.find(search):
+            search.inform() if search.step is None else search.model.at(search.beta)
+
+
+def find_start(search: Search) -> None:
+    """If the loop could not take its first step, deal with the cause and run it again."""
+    from fastopt.models import boundary, rank
+
+    if search.outcome == NOT_FINITE:
+        search.reduce(_require_finite, max)
+        boundary.enter_domain(search)
+        search.run()
+    if search.outcome == COLLINEAR:
+        rank.drop_aliased(search)
+        search.run()
+        if search.outcome == NOT_FINITE:
+            boundary.enter_domain(search)
+            search.run()
+    search.checks_rank = False
+
+
+def _require_finite(chunk: Chunk) -> int:
+    design = chunk.design
+    length = 1 + 2**18 // max(design.columns, 1)
+    for start in range(0, design.rows, length):
+        z = design.take(start, start + length)
+        if not np.isfinite(z).all():
+            row, column = np.argwhere(~np.isfinite(z))[0].tolist()
+            raise NonFiniteDesign(start + row, column - design.intercept, z[row, column])
+    return 0
+
+
+def _is_settled(search: Search) -> bool:
+    return search.reduce(_largest_move, max, search.family, search.beta, search.direction) < 1e-3
+
+
+def _largest_move(
+    chunk: Chunk, family: Family, beta: NDArray[np.float64], direction: NDArray[np.float64]
+) -> float:
+    eta = predictors_of(chunk, family, beta)
+    moves = chunk.design.times(direction.reshape(len(eta), -1))
+    size = np.abs(eta) + np.abs(eta).mean() if eta.size else eta
+    return float(np.max(np.abs(moves) / (size + 1e-300), initial=0, where=weights_of(chunk) > 0))

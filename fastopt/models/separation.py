@@ -1,0 +1,247 @@
+"""Separation: a direction d along which the likelihood rises for ever.
+
+With sᵢ = ±1 for a row whose y is reached only as η → ±∞, such a d has sᵢ zᵢᵀd ≥ 0 in those rows,
+strictly in some, and zᵢᵀd = 0 in all others. A multinomial has one such row for each class that
+was not observed. The diverging fit shows which rows may be leaving; d must be in the null space of
+the rest. Separation is reported only with a d in hand that has been checked on every row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from _fastopt.glm.model import Want
+from _fastopt.glm.sweep import weighted_sum
+from fastopt.models.rank import Span
+from fastopt.models.search import SEPARATED
+from fastopt.models.sources import intercept_only, predictors_of, weights_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from _fastopt.glm.chunk import Chunk
+    from fastopt.models.families import Family
+    from fastopt.models.search import Search
+
+    Array = NDArray[np.float64]
+    Mask = NDArray[np.bool_]
+
+ZERO = 1e-9  # a margin this small is rounding
+CUTS = 200  # violated rows that one pass brings back for the linear programme
+
+
+@dataclass
+class Suspicion:
+    """Which rows may be leaving: those that `beta` has saturated or `step` pushes on.
+
+    Given a `proof`, they are those that it pushes on.
+    """
+
+    family: Family
+    beta: Array
+    step: Array
+    proof: Array | None = None
+
+    def sides(self, chunk: Chunk) -> Iterator[tuple[Array, Array, Mask, Mask]]:
+        """Yield, for each contrast of predictors: it, the signs, the leaving and the other rows."""
+        family, y = self.family, chunk.y
+        counted = weights_of(chunk) > 0
+        eta = predictors_of(chunk, family, self.beta)
+        direction = self.step if self.proof is None else self.proof
+        moves = chunk.design.times(direction.reshape(len(eta), -1))
+        for contrast, sign, present, gap in _contrasts(family, y, eta):
+            push = sign * (contrast @ moves)
+            leaving = (push > 0.01) | (gap < 1e-6) if self.proof is None else push > ZERO
+            leaving &= counted & (sign != 0)
+            yield contrast, sign, leaving, counted & present & ~leaving
+
+
+def _contrasts(family: Family, y: Array, eta: Array) -> Iterator[tuple[Array, Array, Mask, Array]]:
+    """Yield contrasts, with the rows' signs, which rows count, and their distances from the end."""
+    if family.classes:
+        chances = family.mean(eta.T).T
+        lines = np.eye(family.classes)[:, family.classes - family.predictors :]
+        for k, other in combinations(range(family.classes), 2):
+            sign = (y == k) * 1.0 - (y == other)
+            gap = np.where(sign > 0, chances[other], chances[k])
+            yield lines[k] - lines[other], sign, sign != 0, gap
+        return
+
+    mean = family.mean(eta[0])
+    if family.link in ("logit", "probit", "cloglog"):
+        sign, mean = (y == 1) * 1.0 - (y == 0), np.abs(y - mean)
+    else:
+        towards_zero = {"log": -1.0, "inverse": 1.0, "inverse_squared": 1.0}.get(family.link, 0.0)
+        sign = towards_zero * (y <= 0 if family.link == "log" else y == 0)
+    yield np.ones(1), sign, np.ones(len(y), bool), mean
+
+
+@dataclass
+class Margins:
+    """What a direction does to the rows."""
+
+    gaining: int  # leaving rows with a positive margin
+    idle: int  # leaving rows without one
+    drift: float  # the largest change in a row that must stay
+    pull: Array  # Σ s z over the idle rows
+    cuts: Array  # s z of the rows with the most negative margins, each after its margin
+
+    def __add__(self, other: Margins) -> Margins:
+        cuts = np.vstack([self.cuts, other.cuts])
+        return Margins(
+            self.gaining + other.gaining,
+            self.idle + other.idle,
+            max(self.drift, other.drift),
+            self.pull + other.pull,
+            cuts[np.argsort(cuts[:, 0])[:CUTS]],
+        )
+
+    @property
+    def proves(self) -> bool:
+        """Whether the direction separates."""
+        return self.gaining > 0 and not len(self.cuts) and self.drift < 1e-6
+
+
+def _margins(chunk: Chunk, suspicion: Suspicion, direction: Array) -> Margins:
+    design = chunk.design
+    moves = design.times(direction.reshape(suspicion.family.predictors, -1))
+    total = Margins(0, 0, 0.0, np.zeros(direction.size), np.empty((0, 1 + direction.size)))
+    for contrast, sign, leaving, staying in suspicion.sides(chunk):
+        move = contrast @ moves
+        margin = np.where(leaving, sign * move, 0)
+        idle = leaving & (margin <= ZERO)
+        worst = np.flatnonzero(margin < -ZERO)
+        worst = worst[np.argsort(margin[worst])[:CUTS]]
+        cuts = [
+            [margin[i], *np.outer(sign[i] * contrast, design.take(i, i + 1)).flat] for i in worst
+        ]
+        total += Margins(
+            np.count_nonzero(margin > ZERO),
+            np.count_nonzero(idle),
+            np.max(np.abs(move), initial=0, where=staying),
+            np.outer(contrast, weighted_sum(design, sign * idle)).ravel(),
+            np.reshape(cuts, (-1, 1 + direction.size)),
+        )
+    return total
+
+
+def _staying_span(chunk: Chunk, suspicion: Suspicion, penalised: bool) -> Span:
+    design = intercept_only(chunk.design) if penalised else chunk.design
+    spans = [
+        Span.of(design, staying.astype(float)).across(contrast)
+        for contrast, _, _, staying in suspicion.sides(chunk)
+    ]
+    return sum(spans[1:], spans[0])
+
+
+def find(search: Search) -> bool:
+    """Look for separation from where the loop stopped, and record it in the search."""
+    suspicion = Suspicion(search.family, search.beta, np.nan_to_num(search.direction))
+    basis, leading = _undetermined(search, suspicion)
+    if not leading.size:
+        return False
+
+    # The fit is itself running along d, so its step or its coefficients nearly always prove it.
+    for guess in (suspicion.step, suspicion.beta):
+        margins = search.reduce(_margins, Margins.__add__, suspicion, basis @ guess[leading])
+        if margins.proves and not margins.idle:
+            break
+    else:
+        suspicion.proof = _widest_direction(search, suspicion, basis)
+        if suspicion.proof is None:
+            return False
+        basis, leading = _undetermined(search, suspicion)
+
+    search.outcome = SEPARATED
+    search.separated = _columns_moved(search, basis)
+    _invert_the_rest(search, leading)
+    return True
+
+
+def _undetermined(search: Search, suspicion: Suspicion) -> tuple[Array, NDArray[np.intp]]:
+    """Return the directions that move no staying row, and the coefficient that leads each."""
+    design, family = search.design, search.family
+    movable = np.ones((family.predictors, design.columns), bool)
+    movable[:, search.aliased] = False
+    penalised = search.ridge is not None or search.step is not None
+    width = int(design.intercept) if penalised else design.columns
+    movable[:, width:] = False
+    movable[: int(family.all_rows)] = False
+    chosen = movable.ravel()
+
+    span = search.reduce(_staying_span, Span.__add__, suspicion, penalised)
+    span = span.columns(movable[:, :width].ravel())
+    keep = span.independent(np.tile(design.centre * design.scale, family.predictors)[chosen])
+    basis = np.zeros((chosen.size, np.count_nonzero(~keep)))
+    basis[chosen] = span.null_space(keep)
+    return basis, np.flatnonzero(chosen)[~keep]
+
+
+def _widest_direction(search: Search, suspicion: Suspicion, basis: Array) -> Array | None:
+    """Add up separating directions until no further row can gain, by linear programming.
+
+    Each programme maximises the margins of the rows still idle. It sees only the constraints that
+    some earlier solution broke, so few rows ever leave their chunks.
+    """
+    from scipy.optimize import linprog
+
+    total = np.zeros(len(basis))
+    best = search.reduce(_margins, Margins.__add__, suspicion, total)
+    constraints = np.zeros((1, basis.shape[1]))
+    for _ in range(200):
+        pull = best.pull @ basis
+        if not (best.idle and pull.any()):
+            break
+        solution = linprog(
+            -pull / np.abs(pull).max(),
+            A_ub=-constraints,
+            b_ub=np.zeros(len(constraints)),
+            bounds=(-1, 1),
+            options={"primal_feasibility_tolerance": 1e-10},
+        )
+        if not solution.success:
+            break
+        trial = search.reduce(_margins, Margins.__add__, suspicion, basis @ solution.x)
+        if len(trial.cuts):
+            constraints = np.vstack([constraints, trial.cuts[:, 1:] @ basis])
+            continue
+        trial = search.reduce(_margins, Margins.__add__, suspicion, total + basis @ solution.x)
+        if not trial.proves or trial.gaining <= best.gaining:
+            break
+        total, best = total + basis @ solution.x, trial
+    return total if best.proves else None
+
+
+def _columns_moved(search: Search, basis: Array) -> tuple[int, ...]:
+    """The columns whose coefficients, in the caller's units, the directions change."""
+    design = search.design
+    lines = basis.reshape(search.family.predictors, design.columns, -1)
+    moved = lines != 0
+    if design.intercept:
+        shifts = design.centre * design.scale
+        size = np.abs(lines[:, 0]) + np.abs(shifts) @ np.abs(lines)
+        moved[:, 0] = np.abs(lines[:, 0] - shifts @ lines) > 1e-9 * size
+    return tuple(np.flatnonzero(moved.any(axis=(0, 2))).tolist())
+
+
+def _invert_the_rest(search: Search, leading: NDArray[np.intp]) -> None:
+    """The other coefficients have a finite limit, and the information of the rows that stay."""
+    if not search.informs or search.on_boundary:
+        return
+    search.rotation, search.view, search.view_ridge = None, search.data, search.ridge
+    search.use(search.family)
+    information = search.model.at(search.beta, Want.EXPECTED)[2] + search.penalty_matrix()
+    kept = np.ones((search.family.predictors, search.design.columns), bool)
+    kept[:, search.aliased] = False
+    kept.flat[leading] = False
+    block = np.ix_(kept.ravel(), kept.ravel())
+    search.root = np.zeros_like(information)
+    try:
+        search.root[block] = np.linalg.inv(np.linalg.cholesky(information[block])).T
+    except np.linalg.LinAlgError:
+        search.root[:] = np.nan

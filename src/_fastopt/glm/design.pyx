@@ -1,0 +1,120 @@
+"""The base of all designs, and what any of them offers to Python."""
+
+import numpy as np
+
+from libc.string cimport memcpy
+from numpy cimport PyArray_DATA, import_array, ndarray
+
+from _fastopt.arrays cimport as_double
+from _fastopt.memory cimport allocate, release
+from _fastopt.threads cimport run_tasks, threads_for
+
+import_array()
+
+cdef enum:
+    BLOCKS_PER_TASK = 32
+
+
+cdef struct Product:
+    void* design
+    Py_ssize_t lines
+    const double* beta
+    double* out
+    double* scratch
+    Py_ssize_t scratch_size
+
+
+cdef class Design:
+    cdef double* centres(self) noexcept nogil:
+        return <double*>PyArray_DATA(self.centre)
+
+    cdef double* scales(self) noexcept nogil:
+        return <double*>PyArray_DATA(self.scale)
+
+    cdef void load(self, Block* block) noexcept nogil:
+        pass
+
+    cdef void predict(self, Block* block, const double* beta, double* eta) noexcept nogil:
+        pass
+
+    cdef void add_gradient(self, Block* block, const double* r, double* gradient) noexcept nogil:
+        pass
+
+    cdef void add_gram(
+        self, Block* block, const double* w, double* gram, Py_ssize_t stride, bint rough
+    ) noexcept nogil:
+        pass
+
+    cdef void finish_gram(self, double* gram, Py_ssize_t stride) noexcept nogil:
+        pass
+
+    cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil:
+        pass
+
+    def times(self, beta):
+        """Return Zβ: a vector for a vector, and one line for each line of a matrix."""
+        beta = as_double(beta, "beta")
+        if beta.ndim == 0 or beta.shape[beta.ndim - 1] != self.columns:
+            raise ValueError(f"beta has shape {beta.shape}, for {self.columns} columns.")
+        leading = beta.shape[:beta.ndim - 1]
+        cdef ndarray lines = np.zeros((*leading, padded(self.columns + 1)))
+        lines[..., :self.columns] = beta
+        cdef ndarray out = np.empty((*leading, self.rows))
+
+        cdef Py_ssize_t count = lines.size // padded(self.columns + 1)
+        cdef Py_ssize_t size = padded(self.scratch_size) + self.block_rows + 16
+        cdef Py_ssize_t span = BLOCKS_PER_TASK * self.block_rows
+        cdef int threads = threads_for(self.rows * self.row_cost * count)
+        cdef Product product = Product(
+            <void*>self,
+            count,
+            <double*>PyArray_DATA(lines),
+            <double*>PyArray_DATA(out),
+            <double*>allocate(<double>threads * size, sizeof(double)),
+            size,
+        )
+        try:
+            with nogil:
+                run_tasks((self.rows + span - 1) // span, threads, multiply_blocks, &product)
+        finally:
+            release(product.scratch)
+        return out
+
+    def take(self, Py_ssize_t start, Py_ssize_t stop):
+        """Return rows start … stop − 1 of Z as an array."""
+        start, stop, _ = slice(start, stop).indices(self.rows)
+        cdef Py_ssize_t stride = padded(self.columns)
+        cdef ndarray out = np.empty((max(stop - start, 0), stride))
+        cdef double* target = <double*>PyArray_DATA(out)
+        cdef Block block = Block(start, 0, <double*>allocate(self.scratch_size + 1, sizeof(double)))
+        with nogil:
+            while block.start < stop:
+                block.count = min(self.block_rows, stop - block.start)
+                self.load(&block)
+                self.read(&block, target + (block.start - start) * stride, stride)
+                block.start += block.count
+        release(block.scratch)
+        return out[:, :self.columns]
+
+
+cdef void multiply_blocks(void* context, Py_ssize_t index, int thread) noexcept nogil:
+    cdef Product* product = <Product*>context
+    multiply_span(<Design>product.design, product, index, thread)
+
+
+cdef void multiply_span(
+    Design design, Product* product, Py_ssize_t index, int thread
+) noexcept nogil:
+    cdef Py_ssize_t span = BLOCKS_PER_TASK * design.block_rows, line
+    cdef Py_ssize_t stop = min(design.rows, (index + 1) * span)
+    cdef Block block = Block(index * span, 0, product.scratch + thread * product.scratch_size)
+    cdef double* eta = block.scratch + padded(design.scratch_size)
+    while block.start < stop:
+        block.count = min(design.short_rows or design.block_rows, stop - block.start)
+        design.load(&block)
+        for line in range(product.lines):
+            design.predict(&block, product.beta + line * padded(design.columns + 1), eta)
+            memcpy(
+                product.out + line * design.rows + block.start, eta, block.count * sizeof(double)
+            )
+        block.start += block.count

@@ -1,0 +1,239 @@
+"""Facts about a family that need no design: starts, units, null and saturated fits, row terms."""
+
+import numpy as np
+
+from libc.math cimport NAN, fabs, isnan, lgamma, log, log1p, sqrt
+from libc.string cimport memset
+from numpy cimport PyArray_DATA, import_array, ndarray
+
+from _fastopt.arrays cimport as_double
+from _fastopt.glm.design cimport padded
+from _fastopt.kernels.likelihood cimport (
+    BINOMIAL, CLOGLOG, GAUSSIAN, IDENTITY, INVERSE, INVERSE_SQUARED, LOG, LOGIT, MULTINOMIAL,
+    NEGATIVE_BINOMIAL, POWER, PROBIT, SQRT, Link, Rows, Sums, invert_link, weigh_rows,
+)
+
+import_array()
+
+cdef enum:
+    BLOCK = 256
+
+
+cdef Likelihood unpack(tuple code) except *:
+    return Likelihood(code[0], code[1], code[2], code[3], code[4], code[5], code[6])
+
+
+cdef bint admits(const Likelihood* family, Chunk chunk) noexcept nogil:
+    cdef double lowest = chunk.response.lowest, highest = chunk.response.highest
+    if family.distribution == BINOMIAL:
+        return lowest >= 0 and highest <= 1
+    if family.distribution == MULTINOMIAL:
+        return (
+            lowest >= 0 and highest < family.classes and chunk.response.whole
+            and chunk.offset_data == NULL
+        )
+    return family.distribution == GAUSSIAN or (lowest > 0 if family.power >= 2 else lowest >= 0)
+
+
+cdef bint is_canonical(const Likelihood* family) noexcept nogil:
+    if family.distribution == GAUSSIAN:
+        return family.link == IDENTITY
+    if family.distribution == POWER and not family.barrier:
+        return family.power == (
+            1 if family.link == LOG
+            else 2 if family.link == INVERSE
+            else 3 if family.link == INVERSE_SQUARED
+            else 0
+        )
+    return family.link == LOGIT
+
+
+cdef bint is_linear(const Likelihood* family) noexcept nogil:
+    return family.distribution == GAUSSIAN and family.link == IDENTITY
+
+
+cdef bint is_bounded(const Likelihood* family) noexcept nogil:
+    if family.distribution == GAUSSIAN:
+        return family.link > INVERSE
+    return family.link >= (LOG if family.distribution == BINOMIAL else IDENTITY)
+
+
+cdef double link_of(Link link, double mean) noexcept nogil:
+    if link == LOGIT:
+        return log(mean) - log1p(-mean)
+    if link == PROBIT:
+        # Tukey's lambda approximation: this is only a start.
+        return 4.91 * (mean**0.14 - (1 - mean)**0.14)
+    if link == CLOGLOG:
+        return log(-log1p(-mean))
+    if link == LOG:
+        return log(mean)
+    if link == SQRT:
+        return sqrt(mean)
+    return mean if link == IDENTITY else 1 / mean if link == INVERSE else 1 / (mean * mean)
+
+
+cdef double typical_mean(const Likelihood* family, Chunk chunk) noexcept nogil:
+    """The mean of y if the link takes it, and otherwise a mean near it."""
+    cdef double mean = chunk.response.mean
+    if family.distribution == BINOMIAL:
+        return mean if 0 < mean < 1 else 0.5
+    if mean > 0 or family.distribution == GAUSSIAN and (
+        family.link == IDENTITY or family.link == INVERSE and mean < 0
+    ):
+        return mean
+    return chunk.response.magnitude or 1
+
+
+cdef double predictor_unit(const Likelihood* family, Chunk chunk) noexcept nogil:
+    if family.link <= LOG:
+        return 1
+    return fabs(link_of(family.link, chunk.response.magnitude or 1))
+
+
+cdef void null_start(const Likelihood* family, Chunk chunk, double* beta) noexcept nogil:
+    cdef Py_ssize_t columns = chunk.design.columns, i, k
+    memset(beta, 0, family.predictors * columns * sizeof(double))
+    if not chunk.design.intercept:
+        return
+    if family.distribution != MULTINOMIAL:
+        beta[0] = link_of(family.link, typical_mean(family, chunk)) - chunk.mean_offset
+        return
+
+    cdef Py_ssize_t first = family.classes - family.predictors
+    cdef double base = 0, weight, least = 0.5 * chunk.response.total / chunk.response.count
+    for i in range(chunk.design.rows):
+        weight = chunk.weights_data[i] if chunk.weights_data else 1
+        k = <Py_ssize_t>chunk.y_data[i]
+        if k == 0:
+            base += weight
+        elif 0 < k < family.classes:
+            beta[(k - first) * columns] += weight
+    for k in range(1 - first, family.predictors):
+        beta[k * columns] = log((beta[k * columns] or least) / (base or least))
+
+
+def constant_deviance(tuple code, Chunk chunk not None):
+    """Return the deviance when every mean is the mean of y, for a family with one predictor."""
+    cdef Likelihood family = unpack(code)
+    cdef double mean = chunk.response.mean
+    if chunk.response.lowest >= chunk.response.highest:
+        return 0.0
+    if family.distribution != GAUSSIAN and (
+        mean == 0 or family.distribution == BINOMIAL and mean >= 1
+    ):
+        return 0.0
+    if family.distribution == BINOMIAL and chunk.response.whole:
+        return -2 * chunk.response.total * (mean * log(mean) + (1 - mean) * log1p(-mean))
+
+    cdef double lines[3][BLOCK]
+    cdef Sums sums = Sums(0, 0, 0)
+    cdef Rows rows = Rows(BLOCK, BLOCK, NULL, NULL, &lines[0][0], &lines[1][0], &lines[2][0])
+    cdef Py_ssize_t start = 0, i
+    family.link = IDENTITY
+    family.barrier = 0
+    for i in range(BLOCK):
+        rows.eta[i] = mean
+    with nogil:
+        while start < chunk.design.rows:
+            rows.count = min(BLOCK, chunk.design.rows - start)
+            rows.y = chunk.y_data + start
+            rows.weights = chunk.weights_data + start if chunk.weights_data else NULL
+            weigh_rows(&family, &rows, True, &sums)
+            start += BLOCK
+    return sums.deviance
+
+
+cdef inline double stirling_excess(double y) noexcept nogil:
+    """ln y! − (y ln y − y), by its series where the difference would cancel."""
+    if y < 100:
+        return lgamma(y + 1) - (y * log(y) - y) if y > 0 else 0
+    return 0.5 * log(6.283185307179586 * y) + (1 / 12.0 - 1 / (360 * y * y)) / y
+
+
+cdef inline double saturated_count(const Likelihood* family, double y) noexcept nogil:
+    cdef double theta = family.theta
+    if family.distribution != NEGATIVE_BINOMIAL:
+        return -stirling_excess(y)
+    return stirling_excess(y + theta) - stirling_excess(theta) - stirling_excess(y) - log1p(y / theta)
+
+
+def saturated_loglike(tuple code, Chunk chunk not None):
+    """Return a discrete family's log-likelihood when each mean equals its y."""
+    cdef Likelihood family = unpack(code)
+    cdef double known[BLOCK]
+    cdef double total = 0, y, weight
+    cdef Py_ssize_t i, k
+    if family.distribution == MULTINOMIAL or family.distribution == BINOMIAL and chunk.response.whole:
+        return 0.0
+
+    # Counts repeat, and lgamma is slow.
+    for k in range(BLOCK):
+        known[k] = NAN
+    with nogil:
+        for i in range(chunk.design.rows):
+            y = chunk.y_data[i]
+            weight = chunk.weights_data[i] if chunk.weights_data else 1
+            if family.distribution == BINOMIAL:
+                total += recalled(known, weight) - recalled(known, weight * y)
+                total -= recalled(known, weight - weight * y)
+            elif chunk.response.whole and 0 <= y < BLOCK:
+                k = <Py_ssize_t>y
+                if isnan(known[k]):
+                    known[k] = saturated_count(&family, y)
+                total += weight * known[k]
+            else:
+                total += weight * saturated_count(&family, y)
+    return total
+
+
+cdef inline double recalled(double* known, double count) noexcept nogil:
+    """`stirling_excess` of a count that a product may have rounded."""
+    cdef Py_ssize_t k = <Py_ssize_t>(min(max(count, 0), BLOCK - 1) + 0.5)
+    if fabs(count - k) > 1e-12:
+        return stirling_excess(count)
+    if isnan(known[k]):
+        known[k] = stirling_excess(k)
+    return known[k]
+
+
+cdef ndarray lines_of(const Likelihood* family, object eta, Py_ssize_t count, Rows* rows):
+    """Room for `count` sets of lines, the first holding eta, with `rows` pointing into it."""
+    cdef ndarray given = as_double(eta, "eta")
+    if given.ndim != 2 or given.shape[0] != family.predictors:
+        raise ValueError(f"eta has shape {np.shape(given)}, for {family.predictors} predictors.")
+    rows.count = given.shape[1]
+    rows.stride = padded(rows.count)
+    cdef ndarray lines = np.zeros((count, family.predictors, rows.stride))
+    lines[0, :, :rows.count] = given
+    rows.eta = <double*>PyArray_DATA(lines)
+    rows.score = rows.eta + family.predictors * rows.stride
+    rows.curvature = rows.score + family.predictors * rows.stride
+    return lines[:, :, :rows.count]
+
+
+def means(tuple code, eta):
+    """Return the means for predictors of shape (predictors, n)."""
+    cdef Likelihood family = unpack(code)
+    cdef Rows rows
+    lines = lines_of(&family, eta, 2 if family.classes else 1, &rows)
+    with nogil:
+        invert_link(&family, &rows)
+    return lines[0]
+
+
+def terms(tuple code, eta, y, weights, bint expected):
+    """Return the deviance, and each row's score and curvature, at predictors (predictors, n)."""
+    cdef Likelihood family = unpack(code)
+    cdef Sums sums = Sums(0, 0, 0)
+    cdef Rows rows
+    lines = lines_of(&family, eta, 3, &rows)
+    y = as_double(np.broadcast_to(y, rows.count), "y")
+    rows.y = <const double*>PyArray_DATA(y)
+    rows.weights = NULL
+    if weights is not None:
+        weights = as_double(np.broadcast_to(weights, rows.count), "weights")
+        rows.weights = <const double*>PyArray_DATA(weights)
+    with nogil:
+        weigh_rows(&family, &rows, expected, &sums)
+    return sums.deviance, lines[1], lines[2]

@@ -1,0 +1,320 @@
+"""The one IRLS loop: β ← β + t d, with H d = −g and t cut until the objective falls.
+
+The gradient is always exact, so a Hessian that is reused, sampled or in single precision changes
+the speed and not the answer. The loop handles ordinary fits; at the first sign of aliasing,
+separation or an optimum on the boundary it returns, and Python looks into it.
+"""
+
+from libc.math cimport INFINITY, ceil, fabs, isfinite, log, sqrt
+from libc.string cimport memcmp, memcpy, memset
+from numpy cimport PyArray_DATA, import_array, ndarray
+
+from _fastopt.arrays cimport as_double, vector_from
+from _fastopt.glm.family cimport is_bounded, is_canonical, is_linear, predictor_unit
+from _fastopt.glm.model cimport EXPECTED, GRADIENT, OBSERVED, ROUGH, WEIGHTS
+from _fastopt.glm.step cimport DEFINITE, DEPENDENT, INDEFINITE, SINGULAR
+from _fastopt.kernels.vector cimport add_scaled, combine
+from _fastopt.memory cimport allocate, release
+from _fastopt.threads cimport poll_interrupt
+
+import_array()
+
+# The last step is still taken, so the coefficients end far closer than this. The information is
+# that of the point before, which makes this the accuracy of the standard errors.
+TOLERANCE = 1e-9
+ITERATIONS = 200
+
+# A step this short is below what a deviance can resolve.
+cdef double NOISE = 1e-7
+
+
+cdef class Irls:
+    def __cinit__(self, Model model not None, Step step not None):
+        self.model = model
+        self.step = step
+        cdef Py_ssize_t size = model.size + 16
+        self.memory = <double*>allocate(5.0 * size, sizeof(double))
+        memset(self.memory, 0, 5 * size * sizeof(double))
+        self.beta = self.memory
+        self.trial = self.memory + size
+        self.direction = self.memory + 2 * size
+        self.spread = self.memory + 3 * size
+        self.returned = self.memory + 4 * size
+        self.resume_passes = -1
+
+    def __dealloc__(self):
+        release(self.memory)
+
+    def run(self, ndarray beta not None, tol=None, maxiter=None, callback=None, bint cold=False):
+        """Minimise from beta, in place, and return an `Outcome`'s number.
+
+        `callback(nit, beta, deviance)` sees the start and each iterate.
+        """
+        if beta is not as_double(beta, "beta") or beta.size != self.model.size:
+            raise ValueError(f"beta must be a contiguous array of {self.model.size} doubles.")
+        cdef double tolerance = TOLERANCE if tol is None else tol
+        cdef Py_ssize_t limit = ITERATIONS if maxiter is None else maxiter
+        cdef double* data = <double*>PyArray_DATA(beta)
+        cdef int outcome
+        self.callback = callback
+        with nogil:
+            outcome = self.minimise(data, tolerance, limit, cold)
+        self.callback = None
+        return outcome
+
+    def inform(self, beta):
+        """Prepare the step on the expected information at beta, and return its length there.
+
+        The length is infinite if the information is singular.
+        """
+        beta = as_double(beta, "beta").reshape(self.model.size)
+        cdef const double* data = <const double*>PyArray_DATA(beta)
+        with nogil:
+            self.reset()
+            self.begin(data, EXPECTED)
+            if isfinite(self.objective):
+                self.prepare()
+                self.step.solve(self.model, self.beta, self.direction)
+        return self.length() if self.prepared and self.condition in (DEFINITE, DEPENDENT) else INFINITY
+
+    @property
+    def last_step(self):
+        return vector_from(self.model.size, self.direction)
+
+    cdef int minimise(self, double* beta, double tol, Py_ssize_t maxiter, bint cold) except -1 nogil:
+        cdef size_t size = self.model.size * sizeof(double)
+        if self.resume_passes == self.model.passes and memcmp(beta, self.returned, size) == 0:
+            self.want = GRADIENT
+            self.objective = self.model.deviance / 2 + self.step.penalty(self.beta)
+            self.step.forget()
+        else:
+            self.reset()
+            if cold and self.model.sampling > 1 and not self.step.matrix_free:
+                self.begin_from_sample(beta, tol)
+            else:
+                self.begin(beta, self.fresh())
+
+        cdef int outcome = self.iterate(tol, maxiter)
+        memcpy(beta, self.beta, size)
+        if outcome == CONVERGED and not self.model.family.barrier:
+            add_scaled(self.model.size, 1.0, self.direction, beta)
+        memcpy(self.returned, beta, size)
+        self.resume_passes = self.model.passes if outcome == CONVERGED else -1
+        return outcome
+
+    cdef void reset(self) noexcept nogil:
+        cdef Py_ssize_t j
+        # Z's columns are scaled to about 1, unless the rows that chose the scale were not typical.
+        for j in range(self.model.size):
+            self.spread[j] = 0.25
+        self.unit = predictor_unit(&self.model.family, self.model.chunk)
+        self.prepared = False
+        self.allows_rough = self.model.hessian_cost > 1.5 and not is_linear(&self.model.family)
+        self.step.forget()
+
+    cdef int begin(self, const double* beta, Want want) except -1 nogil:
+        memcpy(self.beta, beta, self.model.size * sizeof(double))
+        self.want = want
+        self.model.evaluate(beta, want)
+        self.objective = self.first_objective = self.model.deviance / 2 + self.step.penalty(beta)
+        return 0
+
+    cdef int begin_from_sample(self, const double* beta, double tol) except -1 nogil:
+        """Fit evenly spaced blocks of rows, as closely as a sample deserves, and begin there."""
+        cdef double rows = <double>self.model.chunk.design.rows / self.model.sampling
+        cdef double error = 2 * sqrt(self.model.size / rows)
+        self.model.on_sample = True
+        self.begin(beta, self.fresh())
+        cdef double null_objective = self.objective
+        cdef int outcome = self.iterate(error, 12)
+        self.model.on_sample = False
+        self.step.forget()
+
+        if outcome == CONVERGED:
+            combine(self.model.size, 1.0, self.beta, 1.0, self.direction, self.trial)
+            self.prepared = self.condition == DEFINITE
+            self.error += error
+            self.age = 0
+            self.begin(self.trial, self.plan(error, self.error, tol) if self.prepared else self.fresh())
+            # A row outside the sample may lie where the sample's fit is absurd.
+            if self.objective < 2 * null_objective:
+                self.first_objective = null_objective
+                return 0
+        self.reset()
+        return self.begin(beta, self.fresh())
+
+    cdef int iterate(self, double tol, Py_ssize_t maxiter) except -1 nogil:
+        cdef double length, previous = 1e300, rate
+        cdef int idle = 0, blocks = 0
+        cdef bint vetoed, close, blocked, first, deferred = False
+        cdef bint settling = self.model.on_sample
+        cdef bint informs = self.informs and not settling
+        cdef Want want
+        self.nit = 0
+        if not isfinite(self.objective):
+            return NOT_FINITE
+
+        while True:
+            self.report()
+            first = not self.prepared or self.nit == 0
+            if self.want != GRADIENT and not deferred:
+                self.prepare()
+                if first and self.condition != DEFINITE and self.checks_rank and not settling:
+                    return COLLINEAR
+                if self.condition == INDEFINITE:
+                    return STALLED
+            vetoed = self.step.solve(self.model, self.beta, self.direction)
+            length = self.length()
+            if not isfinite(length):
+                return STALLED
+
+            # A short step is not enough where the residuals are shorter still, unless the last was
+            # short too. And Newton's steps stop shrinking only when they are rounding error.
+            close = length <= tol and (
+                previous <= tol or self.step.decrease <= 100 * tol * tol * fabs(self.objective)
+            ) or previous <= length <= NOISE and (
+                self.age == 0 and self.model.exact and not self.model.family.barrier
+                or is_linear(&self.model.family)
+            )
+            if close and not vetoed and (self.condition != SINGULAR or settling):
+                if not informs:
+                    return CONVERGED
+                if self.want == EXPECTED or self.want == OBSERVED and is_canonical(&self.model.family):
+                    if deferred:
+                        self.prepare()
+                    return CONVERGED if self.condition <= DEPENDENT else STALLED
+                if is_linear(&self.model.family):
+                    return CONVERGED
+            if self.nit >= maxiter:
+                return MAX_ITERATIONS
+
+            if self.condition == SINGULAR or (
+                length > max(NOISE, previous / 2)
+                and self.step.decrease <= 1e-10 * fabs(self.first_objective)
+            ):
+                idle += 1
+            if self.watches and not settling and (idle > 2 or blocks > 4):
+                return DIVERGING if blocks <= 4 else BLOCKED
+
+            # How much of the error a step leaves: about the matrix's own relative error, until
+            # steps with that matrix have shown it.
+            self.error += length / 2
+            rate = self.error if self.age == 0 else length / previous
+            want = self.plan(0 if close else length * rate, rate, tol)
+            if not self.search(want, length, &blocked):
+                if self.age == 0 and self.want != ROUGH:
+                    return BLOCKED if blocked and self.watches else STALLED
+                self.allows_rough = False
+                self.begin(self.beta, self.fresh())
+                deferred = False
+                continue
+
+            # The expected information is for standard errors; the Hessian in hand steps better.
+            deferred = want == EXPECTED and not is_canonical(&self.model.family)
+            blocks += blocked and not self.model.family.barrier
+            previous = length
+            self.age += 1
+            self.nit += 1
+            poll_interrupt()
+
+    cdef int prepare(self) except -1 nogil:
+        """Hand fresh curvature to the step, in a safer form if it cannot use this one."""
+        self.condition = self.step.prepare(self.model)
+        if self.condition == INDEFINITE and self.want < EXPECTED:
+            self.allows_rough = False
+            self.want = EXPECTED
+            self.model.evaluate(self.beta, EXPECTED)
+            self.condition = self.step.prepare(self.model)
+
+        cdef bint newton = self.model.exact and (
+            self.want < EXPECTED or is_canonical(&self.model.family)
+        )
+        self.error = 0.1 if not newton else 1e-5 if self.want == ROUGH else 0
+        self.age = 0
+        self.prepared = True
+
+        cdef Py_ssize_t j
+        cdef double share
+        for j in range(0 if self.want == WEIGHTS else self.model.size):
+            share = self.model.hessian[j * self.model.stride + j] / self.model.curvature
+            if self.spread[j] * self.spread[j] < share < 1e300:
+                self.spread[j] = sqrt(share)
+        return 0
+
+    cdef double length(self) noexcept nogil:
+        """The step's effect on η, each column's relative to its effect so far where that is large.
+
+        The rows' weights play no part, so a step that drives rows to infinity never looks short.
+        """
+        cdef double total = 0, effect
+        cdef Py_ssize_t j
+        for j in range(self.model.size):
+            effect = self.direction[j] / (self.unit / self.spread[j] + fabs(self.beta[j]))
+            total += effect * effect
+        return sqrt(total)
+
+    cdef Want fresh(self) noexcept nogil:
+        if self.step.matrix_free:
+            return WEIGHTS
+        if self.allows_rough:
+            return ROUGH
+        return OBSERVED if self.prepared or not self.checks_rank else EXPECTED
+
+    cdef Want plan(self, double distance, double rate, double tol) noexcept nogil:
+        """Choose the curvature for a pass that will be `distance` from the optimum."""
+        cdef double cost = self.model.hessian_cost * (0.55 if self.allows_rough else 1)
+        if self.step.matrix_free or self.condition != DEFINITE and distance > tol:
+            return self.fresh()
+        if is_linear(&self.model.family):
+            return GRADIENT
+        if distance <= tol:
+            return EXPECTED if self.informs and not self.model.on_sample else (
+                GRADIENT if cost else self.fresh()
+            )
+        if cost == 0:
+            return self.fresh()
+        if distance > 0.1 or rate > 0.5:
+            # No telling how far it is: spend as much on matrices as on the passes between them.
+            return self.fresh() if self.age + 1 >= cost or distance < 1e-3 else GRADIENT
+
+        cdef double digits = log(tol / distance)
+        cdef double reusing = ceil(digits / log(rate))
+        cdef double renewing = cost + ceil(digits / log(distance / 2))
+        return self.fresh() if renewing < reusing else GRADIENT
+
+    cdef int search(self, Want want, double length, bint* blocked) except -1 nogil:
+        """Move along the step to a point that is valid and no worse. Return 0 if there is none."""
+        cdef double t = 1, objective, promised = self.step.decrease, excess
+        cdef double slack = 1e-12 * fabs(self.objective) if promised < 1e-10 * fabs(self.objective) else 0
+        cdef int attempt
+        blocked[0] = False
+        for attempt in range(60):
+            combine(self.model.size, 1.0, self.beta, t, self.direction, self.trial)
+            self.model.evaluate(self.trial, want)
+            objective = self.model.deviance / 2 + self.step.penalty(self.trial)
+            if objective <= self.objective - 1e-4 * t * promised + slack or (
+                length <= NOISE and isfinite(objective)
+            ):
+                memcpy(self.beta, self.trial, self.model.size * sizeof(double))
+                self.objective = objective
+                self.want = want
+                return 1
+
+            if t * length < 1e-14:
+                break
+            if isfinite(objective):
+                # The minimum of the parabola through the two values and the slope.
+                excess = objective - self.objective + t * promised
+                t *= min(0.5, max(0.1 if attempt < 5 else 1e-3, t * promised / (2 * excess)))
+            else:
+                blocked[0] = is_bounded(&self.model.family)
+                t *= 0.5 if attempt < 3 else 0.1 if attempt < 20 else 1e-8
+            poll_interrupt()
+        self.model.evaluate(self.beta, GRADIENT)
+        return 0
+
+    cdef int report(self) except -1 nogil:
+        if self.callback is not None and not self.model.on_sample:
+            with gil:
+                self.callback(self.nit, vector_from(self.model.size, self.beta), self.model.deviance)
+        return 0

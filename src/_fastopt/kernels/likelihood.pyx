@@ -1,0 +1,265 @@
+"""Each family's unit deviance d(y, μ) and its derivatives, on vectors.
+
+Families other than the Gaussian are written in t = ln μ, and the chain rule takes them to η.
+"""
+
+from libc.math cimport INFINITY, NAN
+
+from _fastopt.kernels.exp_log cimport vexp, vexpm1, vlog, vlog1p
+from _fastopt.kernels.links cimport Chances, Mean, chances_of, mean_of
+from _fastopt.simd cimport (
+    both, either, equal, filled, invert, lane_bits, lane_max, lane_numbers, lane_sum,
+    lanes, larger, less, load, load_first, magnitude, select, smaller, splat, store, vdouble, zeros,
+)
+
+
+cdef struct Terms:
+    vdouble loss  # d / 2
+    vdouble score
+    vdouble observed
+    vdouble expected
+    vdouble pearson
+
+
+cdef inline vdouble times_log(vdouble x, vdouble y) noexcept nogil:
+    """x ln y, and 0 where x is."""
+    return both(less(filled(x, 0), x), x * vlog(y))
+
+
+cdef inline Terms binomial(Link link, double barrier, vdouble y, vdouble eta) noexcept nogil:
+    cdef Chances p = chances_of(link, eta)
+    cdef vdouble zero = filled(y, 0), failures = filled(y, 1) - y, saturated = zero
+    if lane_bits(less(zero, y * failures)):
+        saturated = times_log(y, y) + times_log(failures, failures)
+    if barrier:
+        failures += splat(barrier)
+    return Terms(
+        saturated - y * p.log_yes - failures * p.log_no,
+        y * p.yes.slope + failures * p.no.slope,
+        y * p.yes.bend + failures * p.no.bend,
+        -p.yes.slope * p.no.slope,
+        zero,
+    )
+
+
+cdef inline Terms gaussian(Link link, vdouble y, vdouble eta) noexcept nogil:
+    cdef vdouble residual = y - eta, first = filled(y, 1), second = filled(y, 0)
+    cdef Mean mean
+    if link != IDENTITY:
+        mean = mean_of(link, eta)
+        residual = y - mean.value
+        first = mean.value * mean.slope
+        second = mean.value * (mean.slope * mean.slope - mean.bend)
+    cdef vdouble square = residual * residual, expected = first * first
+    return Terms(
+        filled(y, 0.5) * square, residual * first, expected - residual * second, expected, square
+    )
+
+
+cdef inline Terms poisson(Link link, vdouble y, vdouble mu, vdouble eta) noexcept nogil:
+    # In u = y / μ alone, rounding costs ε|y − μ| rather than εy.
+    cdef vdouble zero = filled(y, 0), one = filled(y, 1)
+    cdef vdouble u = both(less(zero, y), y / mu)
+    cdef vdouble loss = mu * (times_log(u, u) - (u - one))
+    cdef vdouble underflow = less(filled(y, 1e300), u)
+    if link == LOG and lane_bits(underflow):
+        loss = select(underflow, y * (vlog(y) - eta - one), loss)
+    return Terms(loss, y - mu, mu, mu, (y - mu) * (u - one))
+
+
+cdef inline Terms tweedie(double power, Link link, vdouble y, vdouble mu, vdouble eta) noexcept nogil:
+    cdef vdouble one = filled(y, 1), a = splat(1 - power), b = splat(2 - power)
+    cdef vdouble u = both(less(filled(y, 0), y), y / mu), excess = u - one
+    cdef vdouble size, shape  # the loss is their product, and size is μ²⁻ᵖ
+    if power == 2:
+        size, shape = one, excess - vlog(u)
+    elif power == 3:
+        size, shape = one / mu, filled(y, 0.5) * excess * excess / u
+    else:
+        size = vexp(b * (eta if link == LOG else vlog(mu)))
+        shape = (vexpm1(b * vlog(u)) - b * excess) * splat(1 / ((1 - power) * (2 - power)))
+    return Terms(size * shape, size * excess, size * (b - a * u), size, size * excess * excess)
+
+
+cdef inline Terms negative_binomial(double theta, vdouble y, vdouble mu) noexcept nogil:
+    cdef vdouble size = splat(theta), inverse = filled(y, 1) / (size + mu)
+    cdef vdouble excess = (y - mu) * inverse, expected = mu * size * inverse
+    return Terms(
+        times_log(y, y / mu) - (y + size) * vlog1p(excess),
+        size * excess,
+        expected * (size + y) * inverse,
+        expected,
+        filled(y, 0),
+    )
+
+
+cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
+    cdef Terms terms
+    cdef Mean mean
+    if family.distribution == BINOMIAL:
+        terms = binomial(family.link, family.barrier, y, eta)
+    elif family.distribution == GAUSSIAN:
+        terms = gaussian(family.link, y, eta)
+        if family.link <= INVERSE:
+            return terms
+    else:
+        mean = mean_of(family.link, eta)
+        if family.distribution == NEGATIVE_BINOMIAL:
+            terms = negative_binomial(family.theta, y, mean.value)
+        elif family.power == 1:
+            terms = poisson(family.link, y, mean.value, eta)
+        else:
+            terms = tweedie(family.power, family.link, y, mean.value, eta)
+        if family.link != LOG:
+            terms.observed = terms.observed * mean.slope * mean.slope + terms.score * mean.bend
+            terms.expected *= mean.slope * mean.slope
+            terms.score *= mean.slope
+
+    cdef vdouble push
+    if family.link >= IDENTITY:
+        terms.loss = select(less(filled(y, 0), eta), terms.loss, filled(y, NAN))
+        if family.barrier:
+            push = splat(family.barrier) / eta
+            terms.loss -= splat(family.barrier) * vlog(eta)
+            terms.score += push
+            terms.observed += push / eta
+            terms.expected += push / eta
+    return terms
+
+
+cdef inline vdouble load_rows(const double* values, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
+    """A vector of rows from i on, with zeros beyond the last. NULL stands for ones."""
+    if values == NULL:
+        return both(less(lane_numbers(values), splat(<double>(count - i))), splat(<double>1))
+    if i + lanes(values) <= count:
+        return load(values + i)
+    return load_first(values + i, count - i)
+
+
+cdef inline void weigh_single(Likelihood family, Rows rows, bint expected, Sums* sums) noexcept nogil:
+    cdef vdouble zero = zeros(rows.y), loss = zero, pearson = zero, total = zero
+    cdef vdouble weight, counted, curvature
+    cdef Terms terms
+    cdef Py_ssize_t i = 0
+    while i < rows.count:
+        terms = unit_terms(&family, load_rows(rows.y, i, rows.count), load(rows.eta + i))
+        weight = load_rows(rows.weights, i, rows.count)
+        counted = less(zero, weight)
+        curvature = both(counted, weight * (terms.expected if expected else terms.observed))
+        store(rows.score + i, both(counted, weight * terms.score))
+        store(rows.curvature + i, curvature)
+        loss += both(counted, weight * terms.loss)
+        pearson += both(counted, weight * terms.pearson)
+        total += curvature
+        i += lanes(rows.y)
+    sums.deviance += 2 * lane_sum(loss)
+    sums.pearson += lane_sum(pearson)
+    sums.curvature += lane_sum(total)
+
+
+cdef inline vdouble softmax(
+    const Likelihood* family, double* eta, Py_ssize_t stride, double* others, vdouble y
+) noexcept nogil:
+    """Turn predictors into probabilities p, put each 1 − p in `others`, and return −ln p[y]."""
+    cdef int first = family.classes - family.predictors, k
+    cdef vdouble zero = filled(y, 0), one = filled(y, 1), own = zero, winner = zero, value
+    cdef vdouble top = filled(y, 0 if first else -INFINITY)
+    for k in range(first, family.classes):
+        value = load(eta + (k - first) * stride)
+        own = select(equal(y, filled(y, k)), value, own)
+        winner = select(less(top, value), filled(y, k), winner)
+        top = larger(top, value)
+
+    # The winner's 1 stays out of the sum, so that a small complement keeps its digits.
+    cdef vdouble rest = both(less(zero, winner), vexp(-top)) if first else zero
+    for k in range(first, family.classes):
+        value = vexp(load(eta + (k - first) * stride) - top)
+        store(eta + (k - first) * stride, value)
+        rest += both(invert(equal(winner, filled(y, k))), value)
+
+    cdef vdouble inverse = one / (one + rest)
+    for k in range(family.predictors):
+        value = load(eta + k * stride)
+        store(eta + k * stride, value * inverse)
+        store(others + k * stride, (rest + (one - value)) * inverse)
+    return vlog1p(rest) + (top - own)
+
+
+cdef void weigh_classes(const Likelihood* family, Rows rows, Sums* sums) noexcept nogil:
+    cdef vdouble zero = zeros(rows.y), loss = zero, total = zero
+    cdef vdouble y, weight, counted, chance, complement, curvature
+    cdef int first = family.classes - family.predictors, k
+    cdef Py_ssize_t i = 0, at
+    while i < rows.count:
+        y = load_rows(rows.y, i, rows.count)
+        weight = load_rows(rows.weights, i, rows.count)
+        counted = less(zero, weight)
+        loss += both(counted, weight * softmax(family, rows.eta + i, rows.stride, rows.score + i, y))
+        for k in range(family.predictors):
+            at = k * rows.stride + i
+            chance = both(counted, weight * load(rows.eta + at))
+            complement = both(counted, load(rows.score + at))
+            curvature = chance * complement
+            store(rows.score + at, select(equal(y, filled(y, k + first)), weight * complement, -chance))
+            store(rows.curvature + at, curvature)
+            total += curvature
+        i += lanes(rows.y)
+    sums.deviance += 2 * lane_sum(loss)
+    sums.curvature += lane_sum(total)
+
+
+cdef void weigh_rows(
+    const Likelihood* likelihood, const Rows* rows, bint expected, Sums* sums
+) noexcept nogil:
+    cdef Likelihood family = likelihood[0]
+    if family.distribution == MULTINOMIAL:
+        weigh_classes(likelihood, rows[0], sums)
+    elif family.link == LOGIT:
+        # With these constants the compiler drops every branch from the commonest loop.
+        weigh_single(Likelihood(BINOMIAL, LOGIT, 0, 0, 0, 0, 1), rows[0], True, sums)
+    else:
+        weigh_single(family, rows[0], expected, sums)
+
+
+cdef void invert_link(const Likelihood* likelihood, const Rows* rows) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < rows.count:
+        if likelihood.distribution == MULTINOMIAL:
+            softmax(likelihood, rows.eta + i, rows.stride, rows.score + i, zeros(rows.eta))
+        elif likelihood.link < LOG:
+            store(rows.eta + i, chances_of(likelihood.link, load(rows.eta + i)).yes.value)
+        else:
+            store(rows.eta + i, mean_of(likelihood.link, load(rows.eta + i)).value)
+        i += lanes(rows.eta)
+
+
+cdef Response describe(Py_ssize_t count, const double* y, const double* weights) noexcept nogil:
+    cdef vdouble zero = zeros(y), total = zero, moment = zero, size = zero, positive = zero
+    cdef vdouble lowest = filled(zero, INFINITY), highest = -lowest, lightest = zero, broken = zero
+    cdef vdouble shifter = filled(zero, 4503599627370496.0), value, weight, present
+    cdef Py_ssize_t i = 0
+    while i < count:
+        value = load_rows(y, i, count)
+        weight = load_rows(weights, i, count)
+        present = less(lane_numbers(y), filled(zero, count - i))
+        total += weight
+        moment += weight * value
+        size += weight * magnitude(value)
+        positive += both(less(zero, weight), filled(zero, 1))
+        lowest = smaller(select(present, value, lowest), lowest)
+        highest = larger(select(present, value, highest), highest)
+        lightest = smaller(weight, lightest)
+        # Adding 2⁵² rounds to an integer.
+        broken = either(broken, invert(equal((value + shifter) - shifter, value)))
+        i += lanes(y)
+    cdef double weight_sum = lane_sum(total), divisor = weight_sum if weight_sum else 1
+    return Response(
+        weight_sum,
+        lane_sum(moment) / divisor,
+        lane_sum(size) / divisor,
+        -lane_max(-lowest),
+        lane_max(highest),
+        -lane_max(-lightest),
+        <Py_ssize_t>lane_sum(positive),
+        not lane_bits(broken),
+    )
