@@ -1,0 +1,87 @@
+"""`glm(method=...)`: any minimiser, on the compiled pass that IRLS uses.
+
+The minimiser sees the coefficients of standardised columns, so that units do not slow it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from _fastopt.glm.diagonal import mean_squares
+from _fastopt.glm.estimates import to_caller
+from _fastopt.glm.loss import Loss
+from _fastopt.glm.sweep import weighted_sum
+from fastopt.models import core
+from fastopt.models.blocks import design_of
+from fastopt.models.penalised import GRAM_LIMIT, estimates_theta
+from fastopt.optimize.minimize import solve
+from fastopt.status import Status
+
+if TYPE_CHECKING:
+    from fastopt.models.families import Family
+    from fastopt.models.sources import Data
+
+
+def fit_by_minimiser(
+    data: Data,
+    family: Family,
+    matrix: Any,
+    l2: float,
+    method: str,
+    options: Any,
+    start: Any,
+    tol: float | None,
+    maxiter: int | None,
+    callback: Any,
+    inference: bool,
+) -> core.Fit:
+    """Minimise deviance / 2 + l2 / 2 · |w|², and describe the result as IRLS would."""
+    if estimates_theta(family):
+        raise ValueError('Only method="irls" estimates θ. Give it, as NegativeBinomial(theta).')
+    if maxiter is not None:
+        options = {"maxiter": maxiter, **(options or {})}
+    view = data if matrix is None else standardised(data, matrix)
+    design, model = view.sample.design, core.model_of(view, family)
+    ridge = l2 * np.minimum(design.scale, 1e140) ** 2
+    ridge[: design.intercept] = 0
+
+    x0 = model.start() if start is None else core.internal_start(start, design, family)
+    deviance = model.at(x0)[0]
+    if not np.isfinite(deviance):
+        # IRLS names a value that is not finite, or else finds coefficients with valid means.
+        x0 = core.internal_start(core.fit(view, family, l2, maxiter=1).params, design, family)
+        deviance = model.at(x0)[0]
+
+    def observe(intermediate_result: Any) -> None:
+        x = intermediate_result.x
+        report(intermediate_result.nit, x, model.at(x)[0])
+
+    loss = Loss(model, ridge)
+    if callback is not None:
+        report = core.in_callers_units(callback, design, family, bool(l2 and family.classes))
+        report(0, x0, deviance)
+    result = solve(loss, x0, (), method, tol=tol, callback=callback and observe, options=options)
+
+    params = to_caller(design, result.x, None, 1.0)[0]
+    beta = core.internal_start(params, data.sample.design, family)
+    status = Status.STALLED if result.status == Status.UNBOUNDED else result.status
+    covariance = model.size <= GRAM_LIMIT
+    fit = core.finish(data, family, beta, l2, status, result.nit, inference, covariance)
+    return replace(fit, passes=fit.passes + model.passes)
+
+
+def standardised(data: Any, matrix: Any) -> Data:
+    """The same rows with columns of unit mean square, and of zero mean where they are dense."""
+    design = data.design
+    mean = weighted_sum(design, np.full(design.rows, design.intercept / design.rows))
+    mean[: design.intercept] = 0
+    if not isinstance(matrix, (np.ndarray, tuple)):
+        mean[design.centre == 0] = 0
+    variance = mean_squares(design) - mean * mean
+    usable = np.isfinite(variance) & (variance > 1e-10 * mean * mean)
+    centre = design.centre + np.where(usable, mean, 0) / design.scale
+    scale = design.scale / np.sqrt(np.where(usable, variance, 1))
+    return data.with_design(design_of(matrix, design.intercept, (centre, scale)))

@@ -1,0 +1,63 @@
+"""A ridge on more columns than rows, fitted on n columns in their place.
+
+At the optimum l2 w = Xᵀr, so w = Xᵀa for some a. With XXᵀ = LLᵀ and v = Lᵀa, both Xw = Lv and
+|w| = |v|: it is the same ridge on the square matrix L. Forming XXᵀ loses digits, so its answer is
+only the start of a matrix-free fit on X, which as a rule has little left to do.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from _fastopt.glm.dense import DenseDesign
+from _fastopt.glm.estimates import to_caller
+from _fastopt.glm.sweep import weighted_gram
+from fastopt.linalg import Cholesky, solve_triangular
+from fastopt.models import core
+from fastopt.models.penalised import Direct, Request, Solution
+from fastopt.models.search import CONVERGED
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from _fastopt.glm.chunk import Chunk
+    from fastopt.models.families import Family
+
+# Added to the diagonal of XXᵀ, relatively, for rows that are dependent.
+JITTER = 1e-13
+
+
+class RowSpace:
+    """`matrix` is the dense X from which `data` was built."""
+
+    def __init__(self, data: Chunk, family: Family, matrix: Any) -> None:
+        self.design = design = data.design
+        self.whole = Direct(data, family)
+        self.small: Direct | None = None
+        matrix = np.array(matrix, float) if isinstance(matrix, tuple) else matrix.T
+        self.rows = DenseDesign(matrix, False, (np.zeros(design.rows), np.ones(design.rows)))
+        kernel = weighted_gram(self.rows, None)
+        kernel.flat[:: design.rows + 1] += JITTER * (kernel.diagonal() + kernel.diagonal().mean())
+        self.factor = Cholesky(kernel, lower=True, errors="nan").L
+        if np.isfinite(self.factor).all():
+            square = data.with_design(DenseDesign(self.factor, design.intercept))
+            self.small = Direct(square, family)
+            self.beta = core.null_start(square, family)
+
+    def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
+        if self.small is not None and request.maxiter != 0:
+            small = self.small.solve(self.beta, replace(request, callback=None))
+            if small.status == CONVERGED:
+                self.beta = small.beta
+                start = self.expand(to_caller(self.small.data.sample.design, small.beta, None, 1)[0])
+        return self.whole.solve(start, request)
+
+    def expand(self, params: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From the intercepts and v to the internal coefficients of X."""
+        intercepts, v = np.hsplit(params, [int(self.design.intercept)])
+        a = solve_triangular(self.factor, v.T, lower=True, transpose=True, errors="ignore")
+        params = np.hstack([intercepts, self.rows.times(a.T)])
+        return core.internal_start(params, self.design, self.whole.family)

@@ -1,0 +1,133 @@
+"""Which solver a fit gets, from its penalties and its shape."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastopt.models import core
+from fastopt.models.penalised import (
+    GRAM_LIMIT,
+    Direct,
+    Request,
+    Solver,
+    describe,
+    estimates_theta,
+    gram_pays,
+)
+
+if TYPE_CHECKING:
+    from fastopt.models.families import Family
+    from fastopt.models.sources import Data
+
+# A ridge fit with this many coefficients or fewer has standard errors, whatever they cost.
+ALWAYS_INFORMED = 1000
+
+# Below this many columns, a Gram matrix of all of them costs less than choosing some.
+SCREEN_FROM = 250
+
+
+def fit(
+    data: Data,
+    family: Family,
+    matrix: Any = None,
+    *,
+    l2: float = 0.0,
+    l1: float = 0.0,
+    method: str = "irls",
+    options: Any = None,
+    firth: bool = False,
+    start: Any = None,
+    tol: float | None = None,
+    maxiter: int | None = None,
+    callback: Any = None,
+    inference: bool = True,
+) -> core.Fit:
+    """Minimise deviance / 2 + l2 / 2 · |w|² + l1 · |w|₁. The other arguments are `core.fit`'s.
+
+    `matrix` holds the columns from which `data` was built, if those are in memory.
+    """
+    by_irls = method == "irls" or str(method).lower() == "irls"
+    if by_irls and options:
+        raise ValueError('options are for the minimisers: method="irls" takes tol and maxiter.')
+    if by_irls and l1 == 0 and (firth or matrix is None or has_gram(data, family, l2, inference)):
+        return core.fit(data, family, l2, firth, start, tol, maxiter, callback, inference)
+
+    core.check_settings(l2, tol, maxiter)
+    if not 0 <= l1 < math.inf:
+        raise ValueError(f"l1 must be zero or positive, not {l1!r}.")
+    if not data.sample.count:
+        raise ValueError("There is nothing to fit: no row has a positive weight.")
+    if firth:
+        raise ValueError('firth=True goes with method="irls", and not with l1.')
+    if not by_irls:
+        from fastopt.models.minimisers import fit_by_minimiser
+
+        if l1:
+            raise ValueError(f'l1 is not smooth, so it needs method="irls", not {method!r}.')
+        arguments = (l2, method, options, start, tol, maxiter, callback, inference)
+        return fit_by_minimiser(data, family, matrix, *arguments)
+
+    design = data.sample.design
+    if l1 or l2:
+        family = family.with_all_rows()
+    else:
+        require_full_rank(data)
+    report = callback and core.in_callers_units(callback, design, family)
+    if start is None:
+        beta = core.null_start(data, family)
+    else:
+        beta = core.internal_start(start, design, family)
+    request = Request(l1, l2, tol, maxiter, report, cold=start is None)
+    solution = solver_for(data, family, matrix, bool(l1), bool(l2)).solve(beta, request)
+    return describe(data, solution, inference, estimates_theta(family))
+
+
+def has_gram(data: Any, family: Family, l2: float, inference: bool) -> bool:
+    """Whether a smooth fit takes Newton's ordinary step, which also gives standard errors."""
+    size = data.design.columns * family.predictors
+    if not l2:
+        return size <= GRAM_LIMIT
+    if size <= (ALWAYS_INFORMED if inference else 150):
+        return True
+    return data.design.columns <= data.design.rows and gram_pays(core.model_of(data, family))
+
+
+def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool) -> Solver:
+    """The solver for one fit or a whole path."""
+    design = data.sample.design
+    if matrix is None or design.columns * family.predictors < SCREEN_FROM:
+        return Direct(data, family)
+    if lasso and design.columns > 100:
+        from fastopt.models.screening import Screened
+
+        return Screened(data, family, matrix)
+    dense = isinstance(matrix, (np.ndarray, tuple))
+    if ridge and not lasso and dense and design.rows < min(design.columns, GRAM_LIMIT):
+        from fastopt.models.rowspace import RowSpace
+
+        return RowSpace(data, family, matrix)
+    return Direct(data, family)
+
+
+def require_full_rank(data: Any) -> None:
+    """Raise unless least squares on Zβ gives back an arbitrary β, as it does at full rank alone."""
+    from _fastopt.glm.chunk import Chunk
+    from fastopt.models.families import resolve
+
+    design = data.design
+    if design.columns <= data.count:
+        beta = np.sin(np.arange(1, design.columns + 1) ** 2.0)
+        y = design.times(beta)
+        if not np.isfinite(y).all():
+            return  # the fit will say where
+        probe = Direct(Chunk(design, y, data.weights), resolve("gaussian"))
+        found = probe.solve(np.zeros_like(beta), Request(0, 0, tol=1e-6)).beta
+        if abs(found - beta).max() < 1e-4:
+            return
+    raise ValueError(
+        f"The {design.columns:,} columns are collinear or empty, and too many to choose which to "
+        "drop. Give a penalty, l2 or l1, or leave out the redundant columns."
+    )

@@ -1,0 +1,177 @@
+"""The matrix-free step: q is minimised through products H v alone, in O(n + p) memory.
+
+Each round fixes the signs s of the coefficients that are nonzero or want to be, runs
+preconditioned conjugate gradients on H_AA d = −(slope + l1 s)_A, and projects the result back onto
+those signs (Moré and Toraldo's scheme for bounds). For a ridge there are no signs to keep, and
+this is Newton-CG.
+"""
+
+cimport cython
+from libc.math cimport NAN, copysign, fabs, sqrt
+from libc.string cimport memset
+
+from _fastopt.glm.design cimport Design
+from _fastopt.glm.diagonal cimport weighted_squares
+from _fastopt.glm.model cimport Model
+from _fastopt.glm.proximal cimport ProximalStep, least_slope
+from _fastopt.glm.step cimport DEFINITE
+from _fastopt.kernels.vector cimport add_scaled, dot, scale
+from _fastopt.threads cimport poll_interrupt
+
+cdef enum:
+    MOST_HALVINGS = 50
+
+# Conjugate gradients stop once projecting their step would cost this share of its gain. Without
+# the test, they chase the null space of a face that has more coefficients than there are rows.
+cdef double OVERSHOOT = 0.1
+
+
+@cython.final
+cdef class ConjugateStep(ProximalStep):
+    """After `budget` products it gives a step of NaN, at which the loop stalls."""
+
+    cdef Design design
+    cdef Py_ssize_t budget
+    cdef readonly Py_ssize_t products  # made since the last `aim`
+    cdef double share  # of H's diagonal that the preconditioner takes
+    cdef double* signs
+    cdef double* inverse  # of the preconditioner, and zero off the face
+    cdef double* remainder
+    cdef double* search
+    cdef double* image  # of `search` under H + diag(l2)
+    cdef double* step
+    cdef double* step_image
+
+    def __init__(self, Model model not None, Py_ssize_t budget):
+        super().__init__(model, 7)
+        self.matrix_free = True
+        self.design = model.chunk.design
+        self.budget = budget
+        self.signs = self.spare
+        self.inverse = self.signs + self.size
+        self.remainder = self.inverse + self.size
+        self.search = self.remainder + self.size
+        self.image = self.search + self.size
+        self.step = self.image + self.size
+        self.step_image = self.step + self.size
+
+    def aim(self, double l1, double l2, tol=None):
+        # With more columns than rows, most eigenvalues are l2 exactly, and the whole diagonal
+        # would scatter them (Hsia, Chiang and Lin, 2018). A little of it still tames long columns.
+        self.share = 0.01 if l1 == 0 and self.design.columns > self.design.rows else 1
+        self.products = 0
+        return ProximalStep.aim(self, l1, l2, tol)
+
+    cdef int prepare(self, Model model) except -1 nogil:
+        cdef Py_ssize_t k
+        for k in range(model.predictors):
+            weighted_squares(
+                self.design,
+                model.row_weights + k * self.design.rows,
+                self.curvature + k * model.columns,
+            )
+        return DEFINITE
+
+    cdef int descend(self, Model model) except -1 nogil:
+        cdef double residual = self.residual()
+        cdef double enough = self.enough(model)
+        cdef double target = max(self.forcing(model, residual) * residual, enough)
+        while residual > target:
+            if self.products >= self.budget:
+                self.point[0] = NAN
+                return 1
+            self.choose_face()
+            self.conjugate_gradients(model, target)
+            if not self.project(model):
+                break
+            residual = self.residual()
+        return not residual <= enough
+
+    cdef double enough(self, Model model) noexcept nogil:
+        return max(self.tolerance**3 * fabs(model.deviance), self.rounding(model))
+
+    cdef double forcing(self, Model model, double residual) noexcept nogil:
+        return min(0.01, sqrt(residual / fabs(model.deviance)))
+
+    cdef int multiply(self, Model model) except -1 nogil:
+        cdef Py_ssize_t j
+        self.products += 1
+        poll_interrupt()
+        model.multiply(self.search, self.image)
+        for j in range(self.size):
+            self.image[j] += self.l2[j] * self.search[j]
+        self.image[0] += self.gauge * self.search[0]
+        return 0
+
+    cdef void choose_face(self) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double x
+        for j in range(self.size):
+            x = self.point[j]
+            self.remainder[j] = -least_slope(x, self.slope[j], self.l1[j])
+            self.signs[j] = copysign(self.l1[j] > 0, x if x != 0 else self.remainder[j])
+            self.inverse[j] = 0
+            if x != 0 or self.remainder[j] != 0 or self.l1[j] == 0:
+                self.inverse[j] = 1 / (self.diagonal[j] - (1 - self.share) * self.curvature[j])
+
+    cdef int conjugate_gradients(self, Model model, double target) except -1 nogil:
+        cdef Py_ssize_t j, size = self.size
+        cdef double energy = 0, gain = 0
+        cdef double previous, curvature, length, residual, overshoot, x, r
+        memset(self.step, 0, size * sizeof(double))
+        memset(self.step_image, 0, size * sizeof(double))
+        for j in range(size):
+            self.search[j] = self.inverse[j] * self.remainder[j]
+            energy += self.search[j] * self.remainder[j]
+
+        while self.products < self.budget:
+            self.multiply(model)
+            curvature = dot(size, self.search, self.image)
+            if not curvature > 0:
+                break
+            length = energy / curvature
+            gain += length * energy
+            add_scaled(size, length, self.search, self.step)
+            add_scaled(size, length, self.image, self.step_image)
+            add_scaled(size, -length, self.image, self.remainder)
+
+            previous = energy
+            energy = residual = overshoot = 0
+            for j in range(size):
+                r = self.remainder[j] if self.inverse[j] != 0 else 0
+                energy += r * r * self.inverse[j]
+                residual += r * r / self.diagonal[j]
+                x = min((self.point[j] + self.step[j]) * self.signs[j], 0.0)
+                overshoot += x * x * self.diagonal[j]
+            if not residual > 0.5 * target or overshoot > OVERSHOOT * gain:
+                break
+            for j in range(size):
+                self.search[j] *= energy / previous
+                self.search[j] += self.inverse[j] * self.remainder[j]
+        return 0
+
+    cdef int project(self, Model model) except -1 nogil:
+        """Take the step with its wrong signs set to zero, halved until q falls. 0 if it never does."""
+        cdef Py_ssize_t j, _
+        cdef double length = 1
+        cdef double descent
+        cdef bint clipped
+        for _ in range(MOST_HALVINGS):
+            clipped = False
+            descent = 0
+            for j in range(self.size):
+                self.search[j] = length * self.step[j]
+                if (self.point[j] + self.search[j]) * self.signs[j] < 0:
+                    self.search[j] = -self.point[j]
+                    clipped = True
+                descent += least_slope(self.point[j], self.slope[j], self.l1[j]) * self.search[j]
+            if clipped:
+                self.multiply(model)
+            else:
+                scale(self.size, length, self.step_image, self.image)
+            if descent < 0 and dot(self.size, self.search, self.image) < -1.999 * descent:
+                add_scaled(self.size, 1.0, self.search, self.point)
+                add_scaled(self.size, 1.0, self.image, self.slope)
+                return 1
+            length /= 2
+        return 0

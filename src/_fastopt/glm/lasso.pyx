@@ -1,0 +1,231 @@
+"""The lasso and elastic-net step on a Gram matrix: coordinate descent, finished by active sets.
+
+Coordinate descent finds the signs of the solution quickly but its digits slowly, the more so
+where columns are correlated. With the signs s fixed, q is a quadratic on the face A of nonzero
+coefficients, and one factorisation gives its minimum: H_AA d = −(slope + l1 s)_A.
+"""
+
+cimport cython
+from libc.math cimport copysign, fabs, pow, sqrt
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from _fastopt.glm.family cimport is_canonical, is_linear
+from _fastopt.glm.model cimport EXPECTED, ROUGH, Model
+from _fastopt.glm.proximal cimport ProximalStep, least_slope
+from _fastopt.glm.step cimport DEFINITE, INDEFINITE
+from _fastopt.kernels.vector cimport add_scaled, scale
+from _fastopt.linalg.cholesky cimport cholesky, cholesky_solve
+from _fastopt.memory cimport allocate, release
+from _fastopt.threads cimport poll_interrupt
+
+cdef enum:
+    MOST_SWEEPS = 2000
+    MOST_DROPS = 48  # coefficients that may leave a face before it is factored anew
+
+# Added to a face's diagonal, relatively. A singular face then gives a long step along its null
+# space, which ends where a coefficient reaches zero, as it should.
+cdef double DAMPING = 1e-12
+
+# A slope must pass l1 by this factor to free a coefficient, lest rounding free a repeated column.
+cdef double MARGIN = 1 + 1e-13
+
+
+@cython.final
+cdef class LassoStep(ProximalStep):
+    cdef double* gram  # H, with both triangles
+    cdef double* factor
+    cdef double* dropped
+    cdef Py_ssize_t[::1] face
+    cdef Py_ssize_t factored  # how many coefficients `factor` is for, or −1 if it is out of date
+    cdef double damping
+    cdef double forcing  # the share of its residual that a step may leave
+    cdef bint rough, needs_digits
+
+    def __init__(self, Model model not None):
+        super().__init__(model, 3)
+        self.gram = <double*> allocate(<double> self.size * self.size, sizeof(double))
+        self.factor = <double*> allocate(<double> self.size * self.size, sizeof(double))
+        self.dropped = <double*> allocate(MOST_DROPS * self.size, sizeof(double))
+        self.face = np.zeros(self.size, np.intp)
+        self.forcing = 0 if is_linear(&model.family) else 1e-10
+
+    def __dealloc__(self):
+        release(self.gram)
+        release(self.factor)
+        release(self.dropped)
+
+    cdef int prepare(self, Model model) except -1 nogil:
+        cdef Py_ssize_t i, j, size = self.size
+        self.rough = model.kind == ROUGH
+        if self.rough and self.needs_digits:
+            return INDEFINITE
+        if model.kind != EXPECTED and not is_canonical(&model.family) and not self.is_convex(model):
+            return INDEFINITE
+        for i in range(size):
+            self.curvature[i] = model.hessian[i * model.stride + i]
+            for j in range(i + 1):
+                self.gram[i * size + j] = model.hessian[i * model.stride + j]
+                self.gram[j * size + i] = model.hessian[i * model.stride + j]
+        self.factored = -1
+        self.damping = DAMPING
+        return DEFINITE
+
+    cdef int is_convex(self, Model model) except -1 nogil:
+        """Whether the Hessian is positive semidefinite, as some links' need not be."""
+        cdef Py_ssize_t i, size = self.size
+        cdef double* row
+        self.factored = -1
+        for i in range(size):
+            row = self.factor + i * size
+            memcpy(row, model.hessian + i * model.stride, (i + 1) * sizeof(double))
+            row[i] = row[i] * (1 + 1e-9) if row[i] != 0 else 1
+        return cholesky(size, self.factor, size, self.factor, size) == size
+
+    cdef int descend(self, Model model) except -1 nogil:
+        cdef Py_ssize_t j, flips, _, since_face = 0
+        for j in range(self.size):
+            if self.gram[j * self.size + j] != self.diagonal[j]:
+                self.gram[j * self.size + j] = self.diagonal[j]
+                self.factored = -1
+
+        cdef double residual = self.residual()
+        cdef double target = max(self.forcing * residual, self.rounding(model))
+        cdef double rate
+        for _ in range(MOST_SWEEPS):
+            if not residual > max(target, self.rounding(model)):
+                return 0
+            flips = self.sweep()
+            rate = residual
+            residual = self.residual()
+            rate = residual / rate
+            since_face += 1
+            if (flips == 0 or since_face >= self.patience()) and (
+                residual * pow(rate, self.patience()) > target
+            ):
+                self.solve_face()
+                residual = self.residual()
+                since_face = 0
+            poll_interrupt()
+        return 1
+
+    cdef Py_ssize_t patience(self) noexcept nogil:
+        """The number of sweeps that take as long as solving a face."""
+        return 6 + self.size // 100
+
+    cdef void move(self, Py_ssize_t j, double x) noexcept nogil:
+        if x != self.point[j]:
+            add_scaled(self.size, x - self.point[j], self.gram + j * self.size, self.slope)
+            self.point[j] = x
+
+    cdef Py_ssize_t sweep(self) noexcept nogil:
+        """Minimise over each coefficient in turn. Return how many changed their sign."""
+        cdef Py_ssize_t j, flips = 0
+        cdef double x, pull
+        for j in range(self.size):
+            pull = self.diagonal[j] * self.point[j] - self.slope[j]
+            x = 0
+            if fabs(pull) > MARGIN * self.l1[j]:
+                x = (pull - copysign(self.l1[j], pull)) / self.diagonal[j]
+            flips += (x > 0) != (self.point[j] > 0) or (x < 0) != (self.point[j] < 0)
+            self.move(j, x)
+        return flips
+
+    cdef Py_ssize_t factor_face(self) except -1 nogil:
+        """List the face and factor its part of H. Return its size, or 0 if that is indefinite."""
+        cdef Py_ssize_t a, b, j, count = 0
+        cdef bint same = True
+        for j in range(self.size):
+            if self.point[j] != 0:
+                same = same and self.face[count] == j
+                self.face[count] = j
+                count += 1
+        if same and count == self.factored:
+            return count
+
+        self.factored = -1
+        while self.damping < 1:
+            for a in range(count):
+                for b in range(a + 1):
+                    self.factor[a * count + b] = self.gram[self.face[a] * self.size + self.face[b]]
+                self.factor[a * count + a] *= 1 + self.damping
+            if cholesky(count, self.factor, count, self.factor, count) == count:
+                self.factored = count
+                for a in range(count if self.rough else 0):
+                    j = self.face[a]
+                    self.needs_digits |= self.factor[a * count + a] ** 2 < 1e-4 * self.diagonal[j]
+                return count
+            self.damping *= 1000
+            self.needs_digits = True
+        return 0
+
+    cdef int solve_face(self) except -1 nogil:
+        """Head for the face's minimum. Where a coefficient reaches zero, hold it and go on."""
+        cdef Py_ssize_t count = self.factor_face()
+        cdef double* step = self.spare
+        cdef double* x = step + self.size
+        cdef Py_ssize_t a, j, drops, blocking
+        cdef double length
+        for a in range(count):
+            j = self.face[a]
+            x[a] = self.point[j]
+            step[a] = -least_slope(x[a], self.slope[j], self.l1[j])
+        cholesky_solve(count, self.factor, count, step)
+
+        for drops in range(MOST_DROPS):
+            length, blocking = 1, -1
+            for a in range(count):
+                if x[a] == 0:
+                    step[a] = 0
+                elif self.l1[self.face[a]] > 0 and (x[a] + length * step[a]) * x[a] < 0:
+                    length, blocking = -x[a] / step[a], a
+            add_scaled(count, length, step, x)
+            if blocking < 0:
+                break
+            x[blocking] = 0
+            scale(count, 1 - length, step, step)
+            if not self.hold(blocking, drops, step):
+                break
+        self.move_if_lower(count, x)
+        return 0
+
+    cdef bint hold(self, Py_ssize_t held, Py_ssize_t earlier, double* step) noexcept nogil:
+        """Turn `step` into the best one that leaves this coefficient where it is.
+
+        With earlier ones held, the face's inverse is H⁻¹ − Σ uuᵀ, where each u was a column of the
+        inverse at its time, divided by the root of its diagonal entry.
+        """
+        cdef Py_ssize_t k, count = self.factored
+        cdef double* u = self.dropped + earlier * count
+        memset(u, 0, count * sizeof(double))
+        u[held] = 1
+        cholesky_solve(count, self.factor, count, u)
+        for k in range(earlier):
+            add_scaled(count, -self.dropped[k * count + held], self.dropped + k * count, u)
+        if not u[held] > 0:
+            return False
+        add_scaled(count, -step[held] / u[held], u, step)
+        scale(count, 1 / sqrt(u[held]), u, u)
+        return True
+
+    cdef void move_if_lower(self, Py_ssize_t count, double* x) noexcept nogil:
+        """Move the face to x, unless rounding in a nearly singular factor has made that worse."""
+        cdef double* old_slope = self.spare + 2 * self.size
+        cdef double old, change = 0
+        cdef Py_ssize_t a, j
+        memcpy(old_slope, self.slope, self.size * sizeof(double))
+        for a in range(count):
+            old = self.point[self.face[a]]
+            self.move(self.face[a], x[a])
+            x[a] = old
+        for a in range(count):
+            j = self.face[a]
+            change += 0.5 * (old_slope[j] + self.slope[j]) * (self.point[j] - x[a])
+            change += self.l1[j] * (fabs(self.point[j]) - fabs(x[a]))
+        if not change <= 0:
+            memcpy(self.slope, old_slope, self.size * sizeof(double))
+            for a in range(count):
+                self.point[self.face[a]] = x[a]
+            self.damping = min(1000 * self.damping, 1e-6)
+            self.factored = -1

@@ -1,0 +1,3 @@
+from _fastopt.glm.model import LocalModel
+
+class QuadraticModel(LocalModel): ...
