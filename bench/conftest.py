@@ -95,5 +95,5 @@ def compare(benchmark, record):
                     best = min(best, measure(name + suffix, function, best[0]))
         record(job, target, mine / per, best[1], best[0] / per)
 
-    benchmark.skipped = True  # its copies do the timing
-    return run
+    yield run
+    benchmark.skipped = True  # its copies did the timing

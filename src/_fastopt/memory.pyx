@@ -30,7 +30,7 @@ cdef double installed = (
 
 
 cdef int refuse(double size) except -1 with gil:
-    raise MemoryError(f"This call needs {size / 2.0**30:,.1f} GiB of memory, which is not available.")
+    raise MemoryError(f"This call needs {size / 2.0**30:,.1f} GiB of memory: more than there is.")
 
 
 cdef int require_memory(double size) except -1 nogil:

@@ -23,14 +23,14 @@ cdef extern from * nogil:
     #ifdef _WIN32
     #include <windows.h>
     #define sched_yield SwitchToThread
-    #define read_clock(now) timespec_get(now, TIME_UTC)
+    #define read_clock(own, now) timespec_get(now, TIME_UTC)
     #else
     #include <sched.h>
-    #define read_clock(now) clock_gettime(CLOCK_MONOTONIC, now)
+    #define read_clock(own, at) clock_gettime(own ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, at)
     #endif
     #include <time.h>
     static _Thread_local int inside_task;
-    static _Thread_local double next_poll;
+    static _Thread_local double next_poll, waited;
     """
     const bint HAS_OPENMP
     int omp_get_max_threads()
@@ -41,10 +41,11 @@ cdef extern from * nogil:
     struct timespec:
         long tv_sec
         long tv_nsec
-    void read_clock(timespec* now)
+    void read_clock(bint own, timespec* now)
 
     bint inside_task
     double next_poll
+    double waited
 
     enum:
         RELAXED "__ATOMIC_RELAXED"
@@ -75,11 +76,13 @@ cdef struct Job:
     void* context
     Py_ssize_t count
     Py_ssize_t next
+    Py_ssize_t worked_ns  # by all of a team
 
 
-cdef double clock() noexcept nogil:
+cdef double clock(bint own=False) noexcept nogil:
+    """Seconds on the wall clock, or on the one that runs only while this thread does."""
     cdef timespec now
-    read_clock(&now)
+    read_clock(own, &now)
     return now.tv_sec + 1e-9 * now.tv_nsec
 
 
@@ -105,44 +108,36 @@ cdef int poll_interrupt() except -1 nogil:
     return 0
 
 
-cdef double take_tasks(Job* job, int thread, double until) noexcept nogil:
-    """Run the job's next tasks until none is left or time is up, and return the time then."""
+cdef void take_tasks(Job* job, int thread, double until) noexcept nogil:
+    """Run the job's next tasks until none is left or time is up."""
     global inside_task
-    cdef Py_ssize_t index
-    cdef double now = 0
+    cdef Py_ssize_t index = atomic_add(&job.next, 1, RELAXED)
     inside_task = True
-    while now < until:
-        index = atomic_add(&job.next, 1, RELAXED)
-        if index >= job.count:
-            break
+    while index < job.count:
         job.task(job.context, index, thread)
-        now = clock()
+        index = atomic_add(&job.next, 1, RELAXED) if clock() < until else job.count
     inside_task = False
-    return now
 
 
-cdef double take_tasks_in_team(Job* job, int threads, double start, double until) noexcept nogil:
-    """Like `take_tasks`, and charge the debt for any time beyond what one thread would take."""
+cdef void take_share(Job* job, int thread, double until) noexcept nogil:
+    global waited
+    waited = 0
+    cdef double start = clock(True)
+    take_tasks(job, thread, until)
+    atomic_add(&job.worked_ns, <Py_ssize_t>(1e9 * max(clock(True) - start - waited, 0)), RELAXED)
+
+
+cdef void take_tasks_in_team(Job* job, int threads, double start, double until) noexcept nogil:
+    """Like `take_tasks`, and add to the debt any time beyond what one thread would have taken."""
     global debt_cleared_at
-    cdef Py_ssize_t first = job.next
-    cdef Py_ssize_t busy_ns = 0
-    cdef Py_ssize_t* busy = &busy_ns
+    job.worked_ns = 0
     with parallel(num_threads=threads):
-        take_share(job, threadid(), until, busy)
+        take_share(job, threadid(), until)
 
+    # A pause of the whole process is not a busy core, so one stall costs half a second at most.
     cdef double now = clock()
-    cdef double lost = (now - start) - 1e-9 * busy_ns
-    if job.next > first:
-        # A pause of the whole process is not a busy core: one stall costs a second at most.
-        debt_cleared_at = max(debt_cleared_at, now) + min(lost / FORGIVEN_SHARE, 1)
-    return now
-
-
-cdef void take_share(Job* job, int thread, double until, Py_ssize_t* busy_ns) noexcept nogil:
-    cdef double start = clock()
-    cdef double end = take_tasks(job, thread, until)
-    if end > start:
-        atomic_add(busy_ns, <Py_ssize_t>(1e9 * (end - start)), RELAXED)
+    cdef double lost = (now - start) - 1e-9 * job.worked_ns
+    debt_cleared_at = max(debt_cleared_at, now) + min(lost / FORGIVEN_SHARE, 0.5)
 
 
 cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) except -1 nogil:
@@ -153,7 +148,7 @@ cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) exce
         return 0
 
     # Work goes in spells, and Python's signal handlers run between them, with no team at work.
-    cdef Job job = Job(task, context, count, 0)
+    cdef Job job = Job(task, context, count, 0, 0)
     cdef double now
     while job.next < count:
         now = clock()
@@ -170,14 +165,19 @@ cdef void publish(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
 
 
 cdef Py_ssize_t wait_for(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
-    cdef Py_ssize_t spins = 0
+    global waited
     cdef Py_ssize_t seen = atomic_load(counter, ACQUIRE)
+    if seen >= value:
+        return seen
+
+    cdef double start = clock(), now = start
     while seen < value:
-        spins += 1
-        if spins > 50_000:
+        now = clock()
+        if now - start > 1e-4:
             # The task waited for may be descheduled on this very core.
             sched_yield()
         seen = atomic_load(counter, ACQUIRE)
+    waited += now - start
     return seen
 
 
