@@ -19,7 +19,7 @@ __all__ = [
 ]
 
 _AREAS = (
-    "linalg linalg.qr linalg.least_squares optimize roots fitting "
+    "linalg linalg.qr linalg.least_squares optimize roots native batch fitting "
     "models.families models models.many models.path"
 )
 

@@ -6,7 +6,7 @@ import os
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport parallel, threadid
 
-from _fastopt.quota import cpu_quota
+from _fastopt.process import cpu_quota, was_forked
 
 
 cdef extern from * nogil:
@@ -67,8 +67,9 @@ cdef double FORGIVEN_SHARE = 0.05
 cdef double ALLOWANCE = 2e-3
 cdef double debt_cleared_at = 0
 
-cdef bint forked = False
-cdef int ceiling = min(omp_get_num_procs(), cpu_quota())
+# GNU OpenMP hangs in a forked child once any library in the parent has used it.
+cdef bint forked = was_forked()
+cdef double quota = cpu_quota()
 
 
 cdef struct Job:
@@ -87,7 +88,7 @@ cdef double clock(bint own=False) noexcept nogil:
 
 
 cdef int thread_limit() noexcept nogil:
-    return 1 if forked else min(omp_get_max_threads(), ceiling)
+    return 1 if forked else <int>min(omp_get_max_threads(), omp_get_num_procs(), quota)
 
 
 cdef int threads_for(double flops) noexcept nogil:
@@ -142,7 +143,7 @@ cdef void take_tasks_in_team(Job* job, int threads, double start, double until) 
 
 cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) except -1 nogil:
     cdef Py_ssize_t index
-    if inside_task or count == 1:
+    if inside_task:
         for index in range(count):
             task(context, index, 0)
         return 0
@@ -152,7 +153,7 @@ cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) exce
     cdef double now
     while job.next < count:
         now = clock()
-        if threads > 1 and (debt_cleared_at - now) * FORGIVEN_SHARE < ALLOWANCE:
+        if min(threads, count) > 1 and (debt_cleared_at - now) * FORGIVEN_SHARE < ALLOWANCE:
             take_tasks_in_team(&job, <int>min(threads, count), now, now + 0.25)
         else:
             take_tasks(&job, 0, now + 0.05)
@@ -210,7 +211,7 @@ def set_num_threads(n):
     """
     if operator.index(n) < 1:
         raise ValueError(f"The number of threads must be at least 1, not {n}.")
-    omp_set_num_threads(min(n, ceiling))
+    omp_set_num_threads(min(n, os.cpu_count() or 1))
 
 
 def has_openmp():
@@ -218,7 +219,6 @@ def has_openmp():
 
 
 def _go_serial():
-    # GNU OpenMP hangs in a child once any library in the parent has used it.
     global forked
     forked = True
 
