@@ -88,9 +88,9 @@ def find_root(
         raise ValueError(f"maxiter must not be negative, not {maxiter}.")
 
     # A plain call takes two microseconds, so plain functions skip even the call that binds them.
-    value = f if type(f) is FunctionType else _bind(f, "f", args)
+    value = f if type(f) is FunctionType else _bind(f, "f", args, plan)
     plain = fprime is None or type(fprime) is FunctionType
-    slope = fprime if plain else _bind(fprime, "fprime", args)
+    slope = fprime if plain else _bind(fprime, "fprime", args, plan)
     solve = solve_one if type(plan[0]) is float else solve_each
     steps = 200 if maxiter is None else min(maxiter, 2**62)
     x, fun, status, nfev, njev = solve(
@@ -124,14 +124,17 @@ def find_root(
     return result
 
 
-def _bind(function: Any, name: str, args: tuple[Any, ...]) -> Any:
-    """A compiled function as a C pointer, unless array arguments make each equation differ."""
-    native = None
-    if is_native(function) and not any(map(np.ndim, args)):
-        native = bind(function, "scalar", args)
-    if native is None and not callable(function):
-        raise TypeError(f"{name} must be a function, or a LowLevelCallable with numbers as args.")
-    return native or function
+def _bind(function: Any, name: str, args: tuple[Any, ...], plan: tuple[Any, ...]) -> Any:
+    """A compiled function as a C pointer, and any other as it is."""
+    if not is_native(function):
+        if not callable(function):
+            raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
+        return function
+    if type(plan[0]) is not float:
+        return bind(function, "scalar", [0.0] * len(args))  # filled in for each equation
+    if any(map(np.ndim, args)):
+        raise ValueError("Arrays in args belong to many equations: give an array of starts too.")
+    return bind(function, "scalar", args)
 
 
 def _plan(x0: Any, x1: Any, bracket: Any) -> tuple[Any, ...]:

@@ -142,10 +142,14 @@ cdef void take_tasks_in_team(Job* job, int threads, double start, double until) 
 
 
 cdef int run_tasks(Py_ssize_t count, int threads, Task task, void* context) except -1 nogil:
+    global inside_task
     cdef Py_ssize_t index
-    if inside_task:
+    cdef bint nested = inside_task
+    if nested or count == 1:
+        inside_task = True
         for index in range(count):
             task(context, index, 0)
+        inside_task = nested
         return 0
 
     # Work goes in spells, and Python's signal handlers run between them, with no team at work.

@@ -101,7 +101,7 @@ cdef void read_slab(void* context, Py_ssize_t index, int thread) noexcept nogil:
     read_answers(sweep.round.state, index * SLAB, end, sweep.round.trial, sweep.fx, sweep.status)
 
 
-cdef inline double* data(ndarray array) noexcept:
+cdef inline double* data(ndarray array) noexcept nogil:
     return <double*>cnp.PyArray_DATA(array)
 
 
@@ -109,20 +109,28 @@ cdef ndarray like(ndarray x):
     return empty(cnp.PyArray_NDIM(x), cnp.PyArray_DIMS(x), False)
 
 
-cdef ndarray at_points(function, ndarray x, ndarray start, tuple args, str name):
-    cdef ndarray values
-    cdef Py_ssize_t i
-    if type(function) is Native:
-        values = like(x)
+cdef ndarray natively(Native function, ndarray x, tuple args):
+    """Call a compiled function at each point, with that equation's own entry of each argument."""
+    columns = [np.broadcast_to(as_double(arg, "args"), np.shape(x)).ravel() for arg in args]
+    cdef ndarray table = np.stack(columns, axis=-1) if args else x
+    cdef ndarray values = like(x)
+    cdef Py_ssize_t i, count = len(args)
+    with nogil:
         for i in range(cnp.PyArray_SIZE(x)):
             # An exception fails only the trial at which it was raised.
-            (<Native>function).failed = False
-            data(values)[i] = at_point(function, data(x)[i], args, name)
-            if i % SLAB == 0:
+            function.failed = False
+            function.data = data(table) + i * count
+            if not function.call(data(x) + i, 1, data(values) + i):
+                data(values)[i] = NAN
+            if i % 64 == 0:
                 poll_interrupt()
-        return values
+    return values
 
-    values = as_double(function(x, *args), f"{name}(x)")
+
+cdef ndarray at_points(function, ndarray x, ndarray start, tuple args, str name):
+    if type(function) is Native:
+        return natively(function, x, args)
+    cdef ndarray values = as_double(function(x, *args), f"{name}(x)")
     if cnp.PyArray_SAMESHAPE(values, start):
         return values
     if name == "fprime" and cnp.PyArray_NDIM(values) == 0:
