@@ -7,9 +7,10 @@ mask of the lanes that are clearly fine, which NaN never is.
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY
 
+from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.simd cimport (
-    at_most, binade, both, elements, equal, filled, lane, lanes, larger, less, magnitude, root,
-    select, smaller, vdouble, vec, zeros,
+    at_most, binade, both, elements, equal, filled, invert, lane, lane_bits, lanes, larger, less,
+    magnitude, root, select, smaller, splat, vdouble, vec, zeros,
 )
 
 
@@ -27,29 +28,42 @@ cdef inline vec is_moderate(vec size) noexcept nogil:
     return both(less(filled(size, low), size), less(size, filled(size, 1 / low)))
 
 
+cdef inline void subtract_block(
+    int size, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
+    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out,
+) noexcept nogil:
+    cdef vec sums[8]
+    cdef Py_ssize_t c, _
+    for c in range(size):
+        sums[c] = out[c * next]
+    for _ in range(depth):
+        for c in range(size):
+            sums[c] -= u[0] * v[c * next]
+        u += u_step
+        v += v_step
+    for c in range(size):
+        out[c * next] = sums[c]
+
+
 cdef inline void subtract_products(
     Py_ssize_t count, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
     const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out,
 ) noexcept nogil:
     """out[c·next] −= Σⱼ u[j·u_step] · v[j·v_step + c·next], for each c below `count`."""
-    cdef vec sums[4]
-    cdef vec total
-    cdef Py_ssize_t c, j, _
-    for _ in range(count >> 2):
-        for c in range(4):
-            sums[c] = out[c * next]
-        for j in range(depth):
-            for c in range(4):
-                sums[c] -= u[j * u_step] * v[j * v_step + c * next]
-        for c in range(4):
-            out[c * next] = sums[c]
-        out += 4 * next
-        v += 4 * next
-    for c in range(count & 3):
-        total = out[c * next]
-        for j in range(depth):
-            total -= u[j * u_step] * v[j * v_step + c * next]
-        out[c * next] = total
+    cdef Py_ssize_t c = 0
+    if depth == 0:
+        return
+    while count - c >= 8:
+        subtract_block(8, depth, u, u_step, v + c * next, v_step, next, out + c * next)
+        c += 8
+    if count & 4:
+        subtract_block(4, depth, u, u_step, v + c * next, v_step, next, out + c * next)
+        c += 4
+    if count & 2:
+        subtract_block(2, depth, u, u_step, v + c * next, v_step, next, out + c * next)
+        c += 2
+    if count & 1:
+        subtract_block(1, depth, u, u_step, v + c * next, v_step, next, out + c * next)
 
 
 cdef inline void substitute(
@@ -77,45 +91,62 @@ cdef inline void swap_rows(
     Py_ssize_t n, Py_ssize_t columns, Py_ssize_t top, vec pivot, vec* a, Py_ssize_t stride
 ) noexcept nogil:
     """Swap row `top` with row `pivot`, which differs between lanes and is not above it."""
-    cdef Py_ssize_t width = lanes(elements(a)), i, j, item
+    cdef Py_ssize_t width = lanes(elements(a)), i, j
+    cdef Py_ssize_t offsets[16]
+    cdef vec masks[16]
+    cdef vec others[16]
     cdef vec chosen, upper, lower
-    if 2 * (n - 1 - top) <= width or columns == 1:
-        for i in range(top + 1, n):
-            chosen = equal(pivot, filled(pivot, i))
-            for j in range(columns):
-                upper = a[top * stride + j]
+    if n - 1 - top <= width or columns == 1:
+        for j in range(columns):
+            upper = a[top * stride + j]
+            for i in range(top + 1, n):
+                chosen = equal(pivot, filled(pivot, i))
                 lower = a[i * stride + j]
-                a[top * stride + j] = select(chosen, lower, upper)
                 a[i * stride + j] = select(chosen, upper, lower)
+                upper = select(chosen, lower, upper)
+            a[top * stride + j] = upper
         return
 
-    for item in range(width):
-        one = elements(a + top * stride) + item
-        other = elements(a + <Py_ssize_t>lane(pivot, item) * stride) + item
-        for j in range(columns):
-            one[j * width], other[j * width] = other[j * width], one[j * width]
+    # Visit only each lane's pivot row. Lanes that share one read and write the same values.
+    for i in range(width):
+        offsets[i] = <Py_ssize_t>lane(pivot, i) * stride
+        masks[i] = equal(pivot, splat(lane(pivot, i)))
+    for j in range(columns):
+        upper = lower = a[top * stride + j]
+        for i in range(width):
+            others[i] = a[offsets[i] + j]
+        for i in range(width):
+            a[offsets[i] + j] = select(masks[i], upper, others[i])
+            lower = select(masks[i], others[i], lower)
+        a[top * stride + j] = lower
 
 
 cdef inline vec equilibrate(
-    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* scales, vec* column_sizes, vec* is_even
+    Py_ssize_t n, vec* a, Py_ssize_t stride, bint below, bint above,
+    vec* scales, vec* column_sizes, vec* is_even,
 ) noexcept nogil:
-    """Scale each row's largest entry into [1, 2), exactly, and measure the columns after that."""
+    """Scale each row's largest entry into [1, 2), exactly, and measure the columns after that.
+
+    `below` and `above` say on which sides of the diagonal there are entries.
+    """
     cdef vec zero = zeros(elements(a))
-    cdef vec least = filled(zero, INFINITY), most = zero, size, clear
-    cdef Py_ssize_t i, j
+    cdef vec least = filled(zero, INFINITY), most = zero, size, scale, entry, clear
+    cdef Py_ssize_t first, stop, i, j
     for j in range(n):
         column_sizes[j] = zero
     for i in range(n):
+        first = 0 if below else i
+        stop = n if above else i + 1
         size = zero
-        for j in range(n):
+        for j in range(first, stop):
             size = larger(magnitude(a[i * stride + j]), size)
         least = smaller(size, least)
         most = larger(size, most)
 
-        scales[i] = filled(zero, 1) / binade(size)
-        for j in range(n):
-            a[i * stride + j] *= scales[i]
-            column_sizes[j] = larger(magnitude(a[i * stride + j]), column_sizes[j])
+        scales[i] = scale = filled(zero, 1) / binade(size)
+        for j in range(first, stop):
+            a[i * stride + j] = entry = scale * a[i * stride + j]
+            column_sizes[j] = larger(magnitude(entry), column_sizes[j])
 
     is_even[0] = less(most, filled(zero, 64) * least)
     clear = both(is_moderate(least), is_moderate(most))
@@ -128,7 +159,7 @@ cdef inline void factor_lu(
     Py_ssize_t n, vec* a, Py_ssize_t stride, vec* pivots, vec* reciprocals
 ) noexcept nogil:
     """Crout's LU with partial pivoting, which writes each entry once."""
-    cdef vec best, size, pivot
+    cdef vec best, size, pivot, reciprocal
     cdef vec* row
     cdef Py_ssize_t i, k
     for k in range(n):
@@ -144,9 +175,9 @@ cdef inline void factor_lu(
         pivots[k] = pivot
         swap_rows(n, n, k, pivot, a, stride)
 
-        reciprocals[k] = filled(best, 1) / row[k]
+        reciprocals[k] = reciprocal = filled(best, 1) / row[k]
         for i in range(k + 1, n):
-            a[i * stride + k] *= reciprocals[k]
+            a[i * stride + k] *= reciprocal
         subtract_products(n - 1 - k, k, row, 1, a + k + 1, stride, 1, row + k + 1)
 
 
@@ -170,7 +201,7 @@ cdef inline vec factor_cholesky(
 ) noexcept nogil:
     """Overwrite the lower triangle with L. A pivot at the level of rounding is not clear."""
     cdef vec zero = zeros(elements(a))
-    cdef vec clear = equal(zero, zero), noise
+    cdef vec clear = equal(zero, zero), noise, reciprocal
     cdef vec* row
     cdef Py_ssize_t i, k
     for k in range(n):
@@ -181,29 +212,29 @@ cdef inline vec factor_cholesky(
         clear = both(clear, less(noise, row[k]))
 
         row[k] = root(row[k])
-        reciprocals[k] = filled(zero, 1) / row[k]
+        reciprocals[k] = reciprocal = filled(zero, 1) / row[k]
         for i in range(k + 1, n):
-            a[i * stride + k] *= reciprocals[k]
+            a[i * stride + k] *= reciprocal
     return clear
 
 
 cdef inline vec inverse_norm(
     Py_ssize_t n, const vec* a, Py_ssize_t stride, bint symmetric,
-    const vec* lower, const vec* upper, const vec* sizes, vec* probe,
+    const vec* lower, const vec* upper, const vec* sizes, vec enough, vec* probe,
 ) noexcept nogil:
     """Estimate ‖Â⁻¹‖ by a solve and a transposed solve, which is one step of inverse iteration.
 
     Â is LU with its columns divided by `sizes`, or LLᵀ with its rows so divided too. `lower` and
     `upper` are the reciprocal diagonals. Even a probe that is orthogonal to a null vector gains a
-    share of it by rounding in the first solve, which the second one magnifies.
+    share of it by rounding in the first solve, which the second one magnifies. A first estimate
+    below `enough` stands.
     """
     cdef Py_ssize_t row = 1 if symmetric else stride
     cdef Py_ssize_t column = stride if symmetric else 1
     cdef vec first = zeros(elements(a)), second = first
     cdef Py_ssize_t i
     for i in range(n):
-        # Multiples of the golden ratio, modulo 1.
-        probe[i] = filled(first, <int>(2654435769U * <unsigned int>(i + 1)) * 2.0**-31)
+        probe[i] = filled(first, probe_entry(i))
         if symmetric:
             probe[i] *= sizes[i]
     substitute(n, 1, a, stride, 1, lower, probe, 1)
@@ -211,9 +242,13 @@ cdef inline vec inverse_norm(
     for i in range(n):
         probe[i] *= sizes[i]
         first += magnitude(probe[i])
+    if not lane_bits(invert(less(first, enough))):
+        return first
+
+    for i in range(n):
         probe[i] *= sizes[i]
     substitute(n, 1, a, column, row, upper, probe, 1)
     substitute(n, 1, a, 1, stride, lower, probe, -1)
     for i in range(n):
         second += magnitude(probe[i] * sizes[i] if symmetric else probe[i])
-    return second / first
+    return select(less(first, enough), first, second / first)

@@ -75,11 +75,12 @@ cdef vdouble is_in_range(Py_ssize_t m, const vdouble* v) noexcept nogil:
 cdef vdouble factor_normal(Group* g) noexcept nogil:
     """Return an estimate of κ² on unit columns, or infinity where the factorisation failed."""
     cdef Py_ssize_t n = g.n, j
+    zero = zeros(elements(g.a))
     for j in range(n):
         project(g, g.a + j, n, j + 1, g.l + j * n)
         g.sizes[j] = root(g.l[j * n + j])
     clear = both(factor_cholesky(n, g.l, n, g.reciprocals), is_in_range(g.m, g.weights))
-    estimate = inverse_norm(n, g.l, n, True, g.reciprocals, g.reciprocals, g.sizes, g.step)
+    estimate = inverse_norm(n, g.l, n, True, g.reciprocals, g.reciprocals, g.sizes, zero, g.step)
     return select(clear, estimate, filled(clear, INFINITY))
 
 

@@ -49,6 +49,41 @@ cdef inline bint is_positive(Form form) noexcept nogil:
     return form == POSITIVE or form == POSITIVE_LOWER or form == CHOLESKY_FACTOR
 
 
+cdef inline bint is_lower(Form form) noexcept nogil:
+    return form == LOWER or form == UNIT_LOWER
+
+
+cdef inline bint is_upper(Form form) noexcept nogil:
+    return form == UPPER or form == UNIT_UPPER
+
+
+cdef inline vec* lower_reciprocals(Form form, Py_ssize_t n, vec* work) noexcept nogil:
+    return <vec*>NULL if is_upper(form) else work + LOWER_RECIPROCALS * n
+
+
+cdef inline vec* upper_reciprocals(Form form, Py_ssize_t n, vec* work) noexcept nogil:
+    if is_lower(form):
+        return NULL
+    return work + (LOWER_RECIPROCALS if is_positive(form) else UPPER_RECIPROCALS) * n
+
+
+cdef inline void gather_matrices(
+    Form form, Py_ssize_t active, Py_ssize_t n, const real* a, const Steps* steps, real* matrix
+) noexcept nogil:
+    """Where only a triangle is used, leave out the whole blocks that lie beyond it."""
+    cdef bint whole = form == GENERAL or form == POSITIVE or form == TRIANGULAR or n < 2 * lanes(a)
+    cdef Py_ssize_t stride = stride_for(n), top = 0, rows, left, right
+    while top < n:
+        rows = n if whole else min(lanes(a), n - top)
+        left = top if is_upper(form) else 0
+        right = n if is_upper(form) else top + rows
+        gather(
+            active, rows, right - left, a + top * steps.row + left * steps.column, steps,
+            matrix + (top * stride + left) * lanes(a), stride,
+        )
+        top += rows
+
+
 cdef inline vec prepare_positive(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     """Leave L in the lower triangle, and the square roots of A's diagonal as the sizes."""
     cdef Py_ssize_t stride = stride_for(n), i, j
@@ -75,36 +110,48 @@ cdef inline vec prepare_positive(Form form, Py_ssize_t n, vec* work) noexcept no
     return both(clear, factor_cholesky(n, a, stride, work + LOWER_RECIPROCALS * n))
 
 
-cdef inline vec prepare_triangular(Form form, Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+cdef inline vec prepare_either_triangle(Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+    """Lanes may differ in which triangle is zero. That one becomes an identity factor."""
     cdef Py_ssize_t stride = stride_for(n), i, j
     cdef vec* a = work + MATRIX * n
-    zero = zeros(elements(work))
+    below = above = zero = zeros(elements(work))
     one = filled(zero, 1)
-    below = above = zero
     for i in range(n):
-        if form == UNIT_LOWER or form == UNIT_UPPER:
-            a[i * stride + i] = one
         for j in range(i):
-            if form == LOWER or form == UNIT_LOWER:
-                a[j * stride + i] = zero
-            elif form != TRIANGULAR:
-                a[i * stride + j] = zero
             below += magnitude(a[i * stride + j])
             above += magnitude(a[j * stride + i])
 
-    is_lower = equal(above, zero)
-    clear = equilibrate(n, a, stride, work + SCALES * n, work + SIZES * n, is_even)
+    in_lower = equal(above, zero)
+    clear = equilibrate(
+        n, a, stride, lane_bits(less(zero, below)), lane_bits(less(zero, above)),
+        work + SCALES * n, work + SIZES * n, is_even,
+    )
     for i in range(n):
         reciprocal = one / a[i * stride + i]
-        work[LOWER_RECIPROCALS * n + i] = select(is_lower, reciprocal, one)
-        work[UPPER_RECIPROCALS * n + i] = select(is_lower, one, reciprocal)
-    return both(clear, either(is_lower, equal(below, zero)))
+        work[LOWER_RECIPROCALS * n + i] = select(in_lower, reciprocal, one)
+        work[UPPER_RECIPROCALS * n + i] = select(in_lower, one, reciprocal)
+    return both(clear, either(in_lower, equal(below, zero)))
+
+
+cdef inline vec prepare_triangle(Form form, Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+    cdef Py_ssize_t stride = stride_for(n), i
+    cdef vec* a = work + MATRIX * n
+    cdef vec* reciprocals = work + (UPPER_RECIPROCALS if is_upper(form) else LOWER_RECIPROCALS) * n
+    one = filled(zeros(elements(work)), 1)
+    for i in range(n if form == UNIT_LOWER or form == UNIT_UPPER else 0):
+        a[i * stride + i] = one
+    clear = equilibrate(
+        n, a, stride, is_lower(form), is_upper(form), work + SCALES * n, work + SIZES * n, is_even
+    )
+    for i in range(n):
+        reciprocals[i] = one / a[i * stride + i]
+    return clear
 
 
 cdef inline vec prepare_general(Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
     cdef Py_ssize_t stride = stride_for(n), i
     cdef vec* a = work + MATRIX * n
-    clear = equilibrate(n, a, stride, work + SCALES * n, work + SIZES * n, is_even)
+    clear = equilibrate(n, a, stride, True, True, work + SCALES * n, work + SIZES * n, is_even)
     factor_lu(n, a, stride, work + PIVOTS * n, work + UPPER_RECIPROCALS * n)
     for i in range(n):
         work[LOWER_RECIPROCALS * n + i] = filled(clear, 1)
@@ -114,22 +161,26 @@ cdef inline vec prepare_general(Py_ssize_t n, vec* work, vec* is_even) noexcept 
 cdef inline vec factor_group(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     """Factor the gathered matrices, and return which of them are safe to solve with."""
     cdef bint symmetric = is_positive(form)
-    cdef vec* lower = work + LOWER_RECIPROCALS * n
-    cdef vec* upper = lower if symmetric else work + UPPER_RECIPROCALS * n
+    cdef vec* lower = lower_reciprocals(form, n, work)
+    cdef vec* upper = upper_reciprocals(form, n, work)
     cdef vec is_even, clear
     if symmetric:
         clear = is_even = prepare_positive(form, n, work)
     elif form == GENERAL:
         clear = prepare_general(n, work, &is_even)
+    elif form == TRIANGULAR:
+        clear = prepare_either_triangle(n, work, &is_even)
     else:
-        clear = prepare_triangular(form, n, work, &is_even)
+        clear = prepare_triangle(form, n, work, &is_even)
 
     # Where rows differ in size, a poor condition may be the fault of this simple scaling, and then
     # so would the choice of pivots be.
     limit = select(is_even, filled(clear, 1 / (16 * n * epsilon(work))), filled(clear, 32 * n))
+
+    # A random probe misses a null vector by a factor of 1e9 about once in as many times.
     estimate = inverse_norm(
         n, work + MATRIX * n, stride_for(n), symmetric, lower, upper, work + SIZES * n,
-        work + PROBE * n,
+        filled(limit, 1e-9) * limit, work + PROBE * n,
     )
     return both(clear, less(estimate, limit))
 
@@ -184,16 +235,15 @@ cdef inline vec solve_columns(
     """X ← U⁻¹L⁻¹X, and return where that is finite."""
     cdef Py_ssize_t stride = stride_for(n), c
     cdef vec* a = work + MATRIX * n
-    substitute(n, k, a, stride, 1, work + LOWER_RECIPROCALS * n, x, 1)
-    if is_positive(form):
-        substitute(n, k, a, 1, stride, work + LOWER_RECIPROCALS * n, x, -1)
-    else:
-        substitute(n, k, a, stride, 1, work + UPPER_RECIPROCALS * n, x, -1)
+    cdef Py_ssize_t row = 1 if is_positive(form) else stride
+    substitute(n, k, a, stride, 1, lower_reciprocals(form, n, work), x, 1)
+    substitute(n, k, a, row, stride + 1 - row, upper_reciprocals(form, n, work), x, -1)
 
-    # Row 0 is solved last, so that any overflow has reached it.
+    # Any overflow has reached the row that was solved last.
+    cdef vec* last = x + (n - 1) * k if is_lower(form) else x
     poison = zeros(elements(work))
     for c in range(k):
-        poison += x[c] - x[c]
+        poison += last[c] - last[c]
     return equal(poison, poison)
 
 
@@ -208,7 +258,7 @@ cdef inline Py_ssize_t solve_run(
     x = work + (MATRIX + stride_for(n)) * n
     while first < run.count:
         active = min(lanes(a), run.count - first)
-        gather(active, n, n, a + first * run.a_steps.item, &run.a_steps, matrix, stride_for(n))
+        gather_matrices(form, active, n, a + first * run.a_steps.item, &run.a_steps, matrix)
         clear = factor_group(form, n, work)
         if b == NULL:
             trace_origins(form, n, work)
@@ -222,7 +272,10 @@ cdef inline Py_ssize_t solve_run(
                 source = b + first * run.b_steps.item + start * run.b_steps.column
                 gather(active, n, k, source, &run.b_steps, elements(x), k)
                 clear = both(clear, prepare_columns(form, n, k, work, x))
-            clear = both(clear, solve_columns(form, n, k, work, x))
+            if k == 1:
+                clear = both(clear, solve_columns(form, n, 1, work, x))
+            else:
+                clear = both(clear, solve_columns(form, n, k, work, x))
             scatter(active, n, k, elements(x), k, out + first * steps.item + start, &steps)
             start += k
         doubts += flag_doubts(active, lane_bits(clear), run.doubtful + first)
@@ -235,6 +288,13 @@ cdef Py_ssize_t solve_lanes(
     const real* b, Steps b_steps, real* x, unsigned char* doubtful, void* work,
 ) noexcept nogil:
     cdef Run run = Run(form, count, k, a_steps, b_steps, doubtful)
+    # With a constant order the loops unroll, and the entries stay in registers.
+    if n == 2:
+        return solve_run(&run, 2, a, b, x, <real*>work)
+    if n == 3:
+        return solve_run(&run, 3, a, b, x, <real*>work)
+    if n == 4:
+        return solve_run(&run, 4, a, b, x, <real*>work)
     return solve_run(&run, n, a, b, x, <real*>work)
 
 
@@ -248,7 +308,7 @@ cdef Py_ssize_t cholesky_lanes(
     matrix = vectors(<real*>work) + MATRIX * n
     while first < count:
         active = min(lanes(a), count - first)
-        gather(active, n, n, a + first * steps.item, &steps, elements(matrix), stride)
+        gather_matrices(form, active, n, a + first * steps.item, &steps, elements(matrix))
         clear = prepare_positive(form, n, vectors(<real*>work))
         for i in range(n):
             for j in range(i):

@@ -24,8 +24,13 @@ cdef double MARGIN = 8
 # Up to this many products, refinement costs less than the call, and the last bit is worth having.
 cdef Py_ssize_t ALWAYS_REFINED = 4096
 
-# Refining a dependency among the columns takes a pass over the data.
-cdef Py_ssize_t MOST_DEPENDENCIES_REFINED = 32
+# Refining a dependency among the columns takes a pass over the data, so only a few are, or as many
+# as this many products allow.
+cdef Py_ssize_t FEW_DEPENDENCIES = 32
+cdef double DEPENDENCY_PRODUCTS = 1e8
+
+# x = Aᵀy loses κ² of twofold precision. Beyond this, as with uneven units, a basis does better.
+cdef double LARGEST_WIDE_CONDITION = 1e8
 
 # A system's summary, with the matrix's columns divided by their norms.
 cdef struct Reduced:
@@ -143,7 +148,7 @@ cdef int solve_wide(Problem* problem) except -1 nogil:
             reduced.work[i] *= sqrt(system.weights[i]) if system.weights != NULL else 1
             least = min(least, reduced.work[i])
         least /= basis.condition * norm(m, <const double*>reduced.work) * sqrt(n)
-        if not least > MARGIN * problem.rcond:
+        if not least > MARGIN * problem.rcond or basis.condition > LARGEST_WIDE_CONDITION:
             return UNSETTLED
         problem.rank = m
         return interpolate(problem, &reduced, &basis)
@@ -200,7 +205,9 @@ cdef int express_in_basis(
     cdef Py_ssize_t n = table.n, rank = table.rank, i, j
     cdef double* x = reduced.work
     cdef double* column
-    cdef double rss, length, sign
+    cdef double rss, length
+    cdef double affordable = max(FEW_DEPENDENCIES, DEPENDENCY_PRODUCTS / reduced.system.m / n)
+    cdef bint refine_dependencies = n - rank <= affordable and basis.condition > MARGIN
     for j in range(rank, n + table.k):
         column = table.data + j * table.rows
         rss = dot(table.rows - rank, <const double*>column + rank, <const double*>column + rank)
@@ -211,7 +218,7 @@ cdef int express_in_basis(
         if (
             refinable
             and length > 0
-            and (j >= n or n - rank <= MOST_DEPENDENCIES_REFINED and basis.condition > MARGIN)
+            and (j >= n or refine_dependencies)
             and needs_refining(problem, basis.condition, length, reduced.norms[j] if j >= n else 1, rss)
         ):
             memset(x, 0, n * sizeof(double))

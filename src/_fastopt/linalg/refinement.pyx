@@ -9,6 +9,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from _fastopt.arrays cimport vector_from
+from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.kernels.residuals cimport add_gradient, add_twofold_vector, gradient_work
 from _fastopt.kernels.vector cimport norm, scale
 from _fastopt.linalg.triangular cimport substitute
@@ -39,8 +40,7 @@ cdef void estimate_condition(Basis* basis, double* work) noexcept nogil:
     cdef Py_ssize_t n = basis.size, i, step
     basis.condition = 1
     for i in range(n):
-        # Multiples of the golden ratio, modulo 1.
-        work[i] = <int>(2654435769U * <unsigned int>(i + 1)) * 2.0**-31
+        work[i] = probe_entry(i)
     for step in range(3):
         scale(n, 1 / basis.condition, <const double*>work, work)
         if step == 1:
@@ -155,6 +155,9 @@ cdef int solve_transposed(const Basis* basis, const double* b, double* x) except
     """x = Ay, where AᵀAy = b. Each pass writes the x of the y that it checks."""
     cdef Py_ssize_t n = basis.system.n, j, done
     cdef double previous = INFINITY, squares = 0, length
+
+    # An error that is small beside x can still be κ times larger beside b.
+    cdef double tolerance = 8 * DBL_EPSILON * min(8 / basis.condition, 1)
     cdef double* y = <double*>allocate(5 * n, 8)
     cdef double* step = y + 2 * n
     memset(y, 0, 4 * n * sizeof(double))
@@ -165,7 +168,7 @@ cdef int solve_transposed(const Basis* basis, const double* b, double* x) except
             if done > 0:
                 squares = gradient(basis.system, -1, y, step, x)
             length = newton_step(basis, step, step + 2 * n)
-            if done > 0 and not 8 * DBL_EPSILON * sqrt(squares) < length < previous:
+            if done > 0 and not tolerance * sqrt(squares) < length < previous / 2:
                 break
             add_twofold_vector(n, step, y)
             previous = length
