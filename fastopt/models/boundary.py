@@ -16,7 +16,7 @@ from _fastopt.glm.irls import Irls
 from _fastopt.glm.model import Model
 from _fastopt.glm.step import NewtonStep
 from _fastopt.glm.sweep import weighted_gram, weighted_sum
-from fastopt.models.search import CONVERGED, DIVERGING, MAX_ITERATIONS, NOT_FINITE, STALLED, Search
+from fastopt.models.search import CONVERGED, DIVERGING, NOT_FINITE, STALLED, Search
 from fastopt.models.sources import add, model_of, predictors_of, weights_of
 
 if TYPE_CHECKING:
@@ -59,13 +59,15 @@ def is_near(search: Search) -> bool:
 
 def follow_barrier(search: Search) -> None:
     """Shrink the barrier tenfold at a time, until the fit stops moving or digits run out."""
-    family = search.family
+    family, tol = search.family, search.tol
     size = search.model.at(search.in_view(search.beta))[0] / search.data.sample.total
     slacks, beta, diverging = [], search.beta, False
-    for exponent in range(2, 15):
+    for exponent in range(2, 13):
         search.beta = beta.copy()
         search.use(replace(family, barrier=(size or 1) * 10.0**-exponent))
-        search.run(maxiter=60)
+        # The steps must be short beside the distance to the edge, which is about t.
+        search.tol = min(1e-9, 10.0 ** -(exponent + 2))
+        search.run(maxiter=40)
         if search.outcome not in (CONVERGED, DIVERGING):
             break
         beta, diverging = search.beta, search.outcome == DIVERGING
@@ -73,11 +75,10 @@ def follow_barrier(search: Search) -> None:
         if len(slacks) > 2 and slacks[-2] < 1.01 * slacks[-1]:
             break
 
-    out_of_steps = search.outcome == MAX_ITERATIONS and search.nit == search.maxiter
-    search.beta = beta
+    search.beta, search.tol = beta, tol
     search.use(family)
     # The distance to an edge that holds the optimum shrinks with t, or with √t.
-    if len(slacks) > 6 and slacks[-2] > 2 * slacks[-1] and not out_of_steps:
+    if len(slacks) > 6 and slacks[-2] > 2 * slacks[-1] and not search.is_spent:
         search.inform()
         search.on_boundary = True
         search.outcome = DIVERGING if diverging else CONVERGED

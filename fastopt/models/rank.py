@@ -112,10 +112,8 @@ def drop_aliased(search: Search) -> None:
 
 def orthogonalise(search: Search) -> bool:
     """Make the columns orthogonal under the working weights. Return whether that was possible."""
-    if search.step is not None:
+    if search.step is not None or search.design.sparse:
         return False
-    if search.design.sparse:
-        return search.root is not None
     span = search.reduce(_working_span, Span.__add__, search.family, search.beta)
     return _rotate(search, _penalised(span, search), unless_inflation_below=0)
 

@@ -12,7 +12,6 @@ from fastopt.models.search import (
     COLLINEAR,
     CONVERGED,
     DIVERGING,
-    MAX_ITERATIONS,
     NOT_FINITE,
     STALLED,
     Search,
@@ -40,9 +39,8 @@ class NonFiniteDesign(ValueError):
 
 def rescue(search: Search) -> None:
     """Take a search from the loop's outcome to a final status."""
-    if search.outcome == CONVERGED and search.inflation < MOST_INFLATION:
-        if not search.model.bounded:
-            return
+    if _is_sound(search) and not search.model.bounded:
+        return
     from fastopt.models import boundary, rank, separation
 
     find_start(search)
@@ -50,24 +48,25 @@ def rescue(search: Search) -> None:
         return
     if search.model.bounded and (search.outcome == BLOCKED or boundary.is_near(search)):
         boundary.follow_barrier(search)
+    if search.outcome in (DIVERGING, STALLED, BLOCKED) and separation.find(search):
+        return
+    if search.on_boundary:
+        search.outcome = CONVERGED if search.outcome == CONVERGED else STALLED
+        return
 
-    if search.outcome in (DIVERGING, STALLED, BLOCKED):
-        if separation.find(search):
-            return
-        if not search.on_boundary:
-            search.run(watches=False)
-    elif search.outcome == CONVERGED and search.inflation >= MOST_INFLATION:
-        search.outcome = STALLED
-
-    if search.outcome == STALLED and not search.on_boundary and rank.orthogonalise(search):
-        search.run(watches=False)
+    if search.outcome in (DIVERGING, BLOCKED):
+        search.run(watches=False, maxiter=100)
+    if not _is_sound(search) and not search.is_spent and rank.orthogonalise(search):
+        search.run(watches=False, maxiter=100)
         # Orthogonal under the working weights, a step to infinity can look short.
         if search.outcome == CONVERGED and not _is_settled(search):
             search.outcome = STALLED
-    if search.outcome > CONVERGED:
-        search.outcome = MAX_ITERATIONS if search.outcome == MAX_ITERATIONS else STALLED
-        if search.nit < 10 or not separation.find(search):
-            search.inform() if search.step is None else search.model.at(search.beta)
+    if search.outcome != CONVERGED and (search.nit < 10 or not separation.find(search)):
+        search.inform()
+
+
+def _is_sound(search: Search) -> bool:
+    return search.outcome == CONVERGED and search.inflation < MOST_INFLATION
 
 
 def find_start(search: Search) -> None:

@@ -75,6 +75,11 @@ class Search:
         return self.other_passes + self.model.passes
 
     @property
+    def is_spent(self) -> bool:
+        """Whether the caller's own budget of iterations is used up."""
+        return self.maxiter is not None and self.nit >= self.maxiter
+
+    @property
     def direction(self) -> NDArray[np.float64]:
         """The step that the loop would have taken next."""
         return self._from_view(self.loop.last_step)
@@ -148,6 +153,9 @@ class Search:
 
     def inform(self) -> bool:
         """Find the deviance and information at `beta`. Return whether it looks like a minimum."""
+        if self.step is not None:
+            self.model.at(self.beta)
+            return True
         self.loop = Irls(self.model, NewtonStep(self.model, self.view_ridge, self.free))
         length = self.loop.inform(self.in_view(self.beta))
         if self.informs:

@@ -13,6 +13,7 @@ from numpy cimport PyArray_DATA, import_array, ndarray
 from _fastopt.arrays cimport as_double, vector_from
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.vector cimport add_scaled, scale
+from _fastopt.linalg.streaming cimport fold_rows, fold_work, merge_factors
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport run_tasks, threads_for
 
@@ -94,6 +95,9 @@ cdef class Sweep:
         cdef int threads = min(threads_for(flops), self.slabs)
         self.scratch_size = padded(self.design.scratch_size)
         self.scratch_size += (3 * self.predictors + 1) * (self.design.block_rows + 8)
+        if self.matrix == TRIANGLE:
+            self.scratch_size += self.block_rows * self.stride
+            self.scratch_size += padded(fold_work(self.design.columns))
         grow(&self.scratch, &self.scratch_room, <double>threads * self.scratch_size)
         grow(&self.partials, &self.partials_room, self.slabs * size)
         self.slab_size = <Py_ssize_t>size
@@ -135,6 +139,13 @@ cdef class Sweep:
         cdef Py_ssize_t stride = self.stride, columns = self.design.columns, i, k, other
         cdef bint rough = self.matrix == ROUGH_GRAM
         cdef double* z = work + rows.stride
+        if self.matrix == TRIANGLE:
+            self.design.read(block, z, stride)
+            for i in range(rows.count):
+                scale(columns, sqrt(rows.curvature[i]), z + i * stride, z + i * stride)
+            fold_rows(rows.count, columns, z, stride, 1, out, z + self.block_rows * stride)
+            return
+
         for k in range(self.predictors):
             # Between two classes the curvature is −w pₖ pₗ.
             for other in range(k):
@@ -153,6 +164,9 @@ cdef class Sweep:
         cdef double* work
         for slab in range(1, self.slabs):
             partial = self.partials + slab * self.slab_size
+            if self.matrix == TRIANGLE:
+                work = self.scratch + self.scratch_size - padded(fold_work(self.design.columns))
+                merge_factors(self.design.columns, partial + head, self.matrices, work)
             add_scaled(
                 head if self.matrix == TRIANGLE else self.slab_size, 1.0, partial, self.partials
             )
@@ -200,8 +214,5 @@ def weighted_gram(Design design not None, weights):
 
 def weighted_triangle(Design design not None, weights):
     """Return the upper triangle R with RᵀR = Zᵀ diag(w) Z, without forming that product."""
-    r = np.zeros((design.columns, design.columns))
-    for start in range(0, design.rows, 4096):
-        rows = design.take(start, start + 4096) * np.sqrt(weights[start:start + 4096, None])
-        r = np.linalg.qr(np.vstack([r, rows]), "r")
-    return r
+    sweep = weighted_pass(design, weights, TRIANGLE)
+    return vector_from(design.columns**2, sweep.matrices).reshape(design.columns, design.columns)
