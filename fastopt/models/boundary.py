@@ -16,7 +16,7 @@ from _fastopt.glm.irls import Irls
 from _fastopt.glm.model import Model
 from _fastopt.glm.step import NewtonStep
 from _fastopt.glm.sweep import weighted_gram, weighted_sum
-from fastopt.models.search import CONVERGED, DIVERGING, NOT_FINITE, STALLED, Search
+from fastopt.models.search import CONVERGED, DIVERGING, Search
 from fastopt.models.sources import add, model_of, predictors_of, weights_of
 
 if TYPE_CHECKING:
@@ -44,30 +44,25 @@ def _slack(chunk: Chunk, family: Family, beta: NDArray[np.float64]) -> float:
 
 
 def is_near(search: Search) -> bool:
-    """Whether a fit that Newton's steps did reach has a mean all but on the edge."""
+    """Whether a fit has a mean all but on the edge."""
     family = search.family
-    if search.outcome not in (CONVERGED, STALLED) or family.power == 2:
+    if search.is_spent or family.power == 2:  # a Gamma deviance is infinite on the edge
         return False
-    if search.reduce(_slack, min, family, search.beta) > 1e-7 * search.model.unit:
-        return False
-    # Steps away from the edge only double the distance, so leave it at once.
-    search.begin(None)
-    if not math.isfinite(search.model.at(search.in_view(search.beta))[0]):
-        enter_domain(search)
-    return True
+    return search.reduce(_slack, min, family, search.beta) < 1e-7 * search.model.unit
 
 
 def follow_barrier(search: Search) -> None:
     """Shrink the barrier tenfold at a time, until the fit stops moving or digits run out."""
     family, tol = search.family, search.tol
-    size = search.model.at(search.in_view(search.beta))[0] / search.data.sample.total
+    # Steps away from the edge only double the distance, so start again from well inside.
+    size = enter_domain(search) / search.data.sample.total
     slacks, beta, diverging = [], search.beta, False
     for exponent in range(2, 13):
         search.beta = beta.copy()
         search.use(replace(family, barrier=(size or 1) * 10.0**-exponent))
         # The steps must be short beside the distance to the edge, which is about t.
         search.tol = min(1e-9, 10.0 ** -(exponent + 2))
-        search.run(maxiter=40)
+        search.run(watches=family.link not in ("identity", "sqrt"), maxiter=40)
         if search.outcome not in (CONVERGED, DIVERGING):
             break
         beta, diverging = search.beta, search.outcome == DIVERGING
@@ -86,8 +81,8 @@ def follow_barrier(search: Search) -> None:
         search.run(watches=diverging)
 
 
-def enter_domain(search: Search) -> None:
-    """Move `beta` to where every mean is valid, if there is such a place.
+def enter_domain(search: Search) -> float:
+    """Move `beta` to where every mean is valid, if there is such a place. Return the deviance.
 
     It minimises the squared distances of the predictors from a range that is surely valid.
     """
@@ -95,16 +90,16 @@ def enter_domain(search: Search) -> None:
     family, unit = search.family, search.model.unit
     model = model_of(search.data, family)
     lowest, highest = _domain(family) if model.bounded or family.link == "inverse" else (-3, 3)
-    for margin in (0.1 * unit, 1e-3 * unit, 1e-6 * unit):
-        if math.isfinite(model.at(search.beta)[0]):
+    for margin in (0.1 * unit, 1e-3 * unit, 1e-6 * unit, None):
+        if math.isfinite(model.at(search.beta)[0]) or margin is None:
             break
         distance = _Distance(search.data.sample, family)
         distance.search, distance.ends = search, (lowest + margin, highest - margin)
         ridge = np.full(model.columns, 1e-12)
-        if Irls(distance, NewtonStep(distance, ridge, search.free)).run(search.beta, 1e-6, 50) == NOT_FINITE:
-            break
+        Irls(distance, NewtonStep(distance, ridge, search.free)).run(search.beta, 1e-6, 50)
     search.cold = False
     search.other_passes += model.passes
+    return model.deviance
 
 
 class _Distance(Model):

@@ -155,17 +155,17 @@ def _response(y: ArrayLike, family: Any, link: str | None) -> tuple[Any, Any, Fa
     if resolved.name not in ("binomial", "multinomial"):
         return y, None, resolved
     values = np.asanyarray(y)
-    missing = values != values
-    if values.dtype.kind in "biuf" and not resolved.classes:
-        binary = (values == 0) | (values == 1) | missing
-        if binary.all() or (family is not None and binary.any()):
+    numeric = values.dtype.kind in "biuf"
+    if numeric and not resolved.classes:
+        labelled = (values < 0) | (values > 1) if family else (values != 0) & (values != 1)
+        if not np.isfinite(values[labelled]).any():
             return y, None, resolved
-        missing |= np.isinf(values)
 
-    classes = np.unique(values[~missing & np.not_equal(values, np.array(None))])
-    if len(classes) > 2 and family is None:
-        raise ValueError('y has more than two values, so name its family, such as "poisson".')
-    if not resolved.classes and (len(classes) != 2 or (family and values.dtype.kind == "f")):
+    known = np.isfinite(values) if numeric else (values == values) & (values != np.array(None))
+    classes = np.unique(values[known])
+    if len(classes) != 2 and not resolved.classes:
+        if family is None:
+            raise ValueError('y does not have two values, so name its family, such as "poisson".')
         return y, None, resolved
     codes = np.full(values.shape, np.nan)
     for code, label in enumerate(classes):

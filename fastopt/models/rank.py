@@ -100,6 +100,8 @@ def drop_aliased(search: Search) -> None:
     """Hold at zero each column that earlier ones explain, as R does, and start again."""
     design = search.design
     span = _penalised(search.reduce(_prior_span, Span.__add__), search)
+    if not np.isfinite(span.matrix).all():
+        raise ValueError("A few entries of X are so far above the rest that their squares overflow.")
     keep = span.independent(design.centre * design.scale)
     search.checks_rank = False
     if not keep.all():

@@ -32,7 +32,8 @@ class Data(Protocol):
 
 def add(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     """Merge two tuples of sums, in which None stands for a sum that was not asked for."""
-    return tuple(None if a is None else a + b for a, b in zip(left, right, strict=True))
+    with np.errstate(invalid="ignore"):  # a step that was too long is refused later
+        return tuple(None if a is None else a + b for a, b in zip(left, right, strict=True))
 
 
 def predictors_of(chunk: Chunk, family: Family, beta: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -155,7 +155,7 @@ cdef class DenseDesign(PackedDesign):
         """
         cdef double values[27]
         cdef double centre, spread
-        cdef Py_ssize_t j, i, count
+        cdef Py_ssize_t j, i
         cdef int exponent
         for j in range(self.columns):
             self.centres()[j] = 0
@@ -168,6 +168,8 @@ cdef class DenseDesign(PackedDesign):
             spread = 0
             for i in range(27):
                 spread = max(spread, fabs(values[i] - centre))
+            if spread == 0:
+                spread = rare_distance(self.sources + j, self.rows, centre)
             if isfinite(centre) and isfinite(spread):
                 frexp(spread or centre or 0.5, &exponent)
                 self.centres()[j] = centre
@@ -212,6 +214,14 @@ cdef class DenseDesign(PackedDesign):
                 block.scratch[(i - block.start) * self.stride + j] = (
                     (x - self.standard.centre[j]) * self.standard.scale[j]
                 )
+
+
+cdef double rare_distance(const Column* column, Py_ssize_t rows, double centre) noexcept nogil:
+    """How far from its centre a mostly constant column goes, from a longer but bounded look."""
+    cdef Py_ssize_t step = min(61, 1 + rows // 512), row = 0
+    while row < rows and entry(column, row) == centre:
+        row += step
+    return fabs(entry(column, row) - centre) if row < rows else 0
 
 
 cdef inline double median_of_27(const double* values) noexcept nogil:

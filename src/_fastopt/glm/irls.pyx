@@ -269,9 +269,9 @@ cdef class Irls:
             return GRADIENT
         if distance <= tol:
             return EXPECTED if self.informs and not self.model.on_sample else (
-                GRADIENT if cost else self.fresh()
+                GRADIENT if cost >= 1 else self.fresh()
             )
-        if cost == 0:
+        if cost < 1:
             return self.fresh()
         if distance > 0.1 or rate > 0.5:
             # No telling how far it is: spend as much on matrices as on the passes between them.
