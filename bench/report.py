@@ -1,13 +1,16 @@
-"""The rows of a benchmark run, as a table."""
+"""The rows of a benchmark run, as a table, a chart and a page of the manual."""
 
 import platform
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_info
 
 import fastopt
 from _fastopt.dispatch import ISA
+
+MARK = "<!-- The rest of this page is generated. -->"
 
 
 class Row(NamedTuple):
@@ -36,17 +39,51 @@ def quantity(value: float, unit: str) -> str:
     return f"{float(f'{value:.3g}'):g} {unit}"
 
 
+def markdown(grid: list[list[str]]) -> str:
+    """A table under its header row, padded so that it also reads in a terminal."""
+    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
+    lines = [grid[0], ["-" * width for width in widths], *grid[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
 def table(rows: list[Row]) -> str:
-    """Markdown, padded so that it also reads in a terminal."""
     grid = [["Job", "fastopt", "Fastest peer", "Peer", "Ratio", "Target", ""]]
     for row in rows:
         target = "" if row.target is None else f"{row.target:.3g}×"
         ours, theirs = quantity(row.ours, row.unit), quantity(row.theirs, row.unit)
         ratio = f"{row.ratio:.2f}×" if row.ratio < 10 else f"{row.ratio:.0f}×"
         grid.append([row.job, ours, row.peer, theirs, ratio, target, "**miss**" * row.missed])
-    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
-    grid.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in grid)
+    return markdown(grid)
+
+
+def draw(rows: list[Row], path: Path) -> None:
+    """One dot for each job timed beside a peer, in a strip for each area."""
+    from matplotlib.figure import Figure
+
+    timed = [row for row in rows if row.unit == "s" and (row.target or 0) >= 1]
+    areas = list(dict.fromkeys(row.area for row in timed))
+    figure = Figure(figsize=(8, 1.2 + 0.4 * len(areas)), layout="constrained")
+    axes = figure.subplots()
+    for missed, marker, label in ((False, "o", "meets its target"), (True, "X", "misses it")):
+        chosen = [(i, row) for i, row in enumerate(timed) if row.missed == missed]
+        heights = [areas.index(row.area) + 0.1 * (i % 5 - 2) for i, row in chosen]
+        axes.scatter([row.ratio for _, row in chosen], heights, 18, marker=marker, label=label)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log")
+    axes.set_xticks([1, 2, 5, 10, 20, 50, 100, 500])
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.set_yticks(range(len(areas)), areas)
+    axes.set_xlabel("the fastest peer's time over fastopt's")
+    axes.invert_yaxis()
+    axes.grid(axis="x", alpha=0.3)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def rewrite_page(name: str, sections: list[str]) -> None:
+    page = Path(__file__).parents[1] / "docs" / name
+    written = page.read_text("utf-8").partition(MARK)[0]
+    page.write_text(written + "\n\n".join([MARK, *sections]) + "\n", "utf-8")
 
 
 def describe_machine() -> dict[str, Any]:

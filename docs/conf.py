@@ -1,0 +1,11 @@
+"""Build the manual with `sphinx-build -W docs site`."""
+
+project = "fastopt"
+copyright = "the fastopt developers"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = "fastopt"
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_use_ivar = True
