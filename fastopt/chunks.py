@@ -21,7 +21,7 @@ FAN_IN = 8
 
 def is_dask(value: object) -> bool:
     """Whether value is a Dask collection. Dask is not imported."""
-    return hasattr(value, "__dask_graph__")
+    return hasattr(type(value), "__dask_graph__")
 
 
 class Chunks:
@@ -165,7 +165,7 @@ def renumber_rows(error: Exception, original: Callable[[int], Any]) -> None:
     """Make an error about some of the rows name its row, "row 7" or "y[7]", among all of them."""
     place = re.compile(r"(\brow |\b(?:[Xyab]|weights|offset|groups)\[)(\d+)")
     if error.args and isinstance(error.args[0], str):
-        text = place.sub(lambda found: f"{found[1]}{original(int(found[2]))}", error.args[0], 1)
+        text = place.sub(lambda found: f"{found[1]}{original(int(found[2]))}", error.args[0])
         error.args = (text, *error.args[1:])
 
 

@@ -1,0 +1,179 @@
+"""From a user's columns to the columns of the model, in the same way at the fit and ever after.
+
+An encoder remembers names and levels, and no data. A categorical column becomes one indicator for
+each level after the first, as in R.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastopt.extras import require
+from fastopt.models.blocks import Blocks, Indicators
+from fastopt.models.columns import (
+    Categories,
+    abridged,
+    categorise,
+    is_frame,
+    numeric_columns,
+    open_frame,
+    read_column,
+    to_matrix,
+)
+
+# Up to this many indicators, dense columns are as fast as codes and about as small.
+DENSE_INDICATORS = 3
+# Up to this many rows, copying a frame in one call is cheaper than visiting its columns.
+SHORT_FRAME = 4000
+
+
+class ArrayEncoder:
+    """Numeric columns, known by position."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    @property
+    def names(self) -> list[str]:
+        return [f"x{j}" for j in range(self.width)]
+
+    def transform(self, X: Any) -> Any:
+        """The model's columns for new rows: an array, a tuple of columns, or `Blocks`."""
+        return read_matrix(X, self.width)
+
+
+class FrameEncoder:
+    """Columns known by name. `levels` holds those of the categorical ones."""
+
+    def __init__(self, columns: list[Any], levels: dict[Any, list[Any]], intercept: bool) -> None:
+        self.columns = columns
+        self.levels = levels
+        self.intercept = intercept
+
+    @classmethod
+    def learn(cls, table: Mapping[Any, Any], intercept: bool) -> "FrameEncoder":
+        levels = {k: v.used_levels() for k, v in table.items() if isinstance(v, Categories)}
+        return cls(list(table), levels, intercept)
+
+    @property
+    def names(self) -> list[str]:
+        names = []
+        for column in self.columns:
+            if column not in self.levels:
+                names.append(str(column))
+            elif self._has_base(column):
+                names += [f"{column}[T.{level}]" for level in self.levels[column][1:]]
+            else:
+                names += [f"{column}[{level}]" for level in self.levels[column]]
+        return names
+
+    def transform(self, X: Any) -> Any:
+        """The model's columns for new rows: an array, a tuple of columns, or `Blocks`."""
+        if is_frame(X):
+            if not self.levels and short_numeric_columns(X) == self.columns:
+                return to_matrix(X)
+            return self.encode(read_table(open_frame(X), self.columns))
+        if self.levels:
+            raise TypeError(
+                f"The model has categorical columns ({abridged(list(self.levels))}), "
+                "so X must be a frame with named columns."
+            )
+        return read_matrix(X, len(self.columns))
+
+    def encode(self, table: Mapping[Any, Any]) -> Any:
+        parts: list[Any] = []
+        for name in self.columns:
+            if name not in self.levels:
+                parts.append(require_numbers(table[name], name))
+                continue
+            base = int(self._has_base(name))
+            codes = categorise(table[name]).codes_in(self.levels[name], describe(name))
+            width = len(self.levels[name]) - base
+            if width > DENSE_INDICATORS:
+                parts.append(Indicators(codes - base, width))
+            else:
+                parts += [(codes == base + k).astype(np.float32) for k in range(width)]
+        if not parts:
+            return np.empty((next(iter(table.values())).shape[0], 0))
+        if all(isinstance(part, np.ndarray) for part in parts):
+            return tuple(parts)
+        return Blocks(parts)
+
+    def _has_base(self, column: Any) -> bool:
+        # Without an intercept, the first categorical column stands in for it.
+        return self.intercept or column != next(iter(self.levels))
+
+
+def short_numeric_columns(frame: Any) -> list[Any] | None:
+    """The names of a frame that is best read as one matrix, or else None."""
+    names = numeric_columns(frame)
+    return names if names and len(frame) <= SHORT_FRAME else None
+
+
+def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:
+    """Read the named columns of an opened frame."""
+    absent = [name for name in names if name not in frame]
+    if absent:
+        raise ValueError(
+            f"The frame has no column {abridged(absent)}. Its columns are {abridged(list(frame))}."
+        )
+    return {name: read_feature(frame[name], name) for name in names}
+
+
+def read_feature(values: Any, name: Any) -> Any:
+    if getattr(getattr(values, "dtype", None), "fill_value", None) == 0:  # pandas' sparse column
+        rows, entries = values.array.sp_index.indices, values.array.sp_values.astype(float)
+        sparse = require("scipy.sparse")
+        return sparse.csc_array((entries, rows, [0, len(rows)]), shape=(len(values), 1))
+    return read_column(values, describe(name))
+
+
+def read_matrix(X: Any, width: int | None = None) -> Any:
+    """Numeric columns without names. A vector is one column."""
+    if is_frame(X):
+        frame = open_frame(X)
+        table = read_table(frame, list(frame))
+        X = FrameEncoder(list(table), {}, intercept=True).encode(table)
+    elif hasattr(type(X), "tocsr"):
+        X = X if isinstance(X, Blocks) else Blocks([X])
+    else:
+        X = read_array(X)
+    found = len(X) if isinstance(X, tuple) else X.shape[1]
+    if width is not None and found != width:
+        raise ValueError(
+            f"X has {found} column(s), but the model was fitted to {width}. "
+            "Give one row per case, without a column for the intercept."
+        )
+    return X
+
+
+def read_array(X: Any) -> np.ndarray:
+    X = np.asanyarray(X)
+    if X.ndim == 1:
+        return X[:, None]
+    if X.ndim != 2:
+        raise ValueError(f"X must have one row per case, but its shape is {X.shape}.")
+    return X
+
+
+def require_numbers(column: Any, name: Any) -> Any:
+    if isinstance(column, Categories):
+        raise TypeError(
+            f"{describe(name)} holds text or categories, such as {abridged(column.levels, 2)}, "
+            "where the model has numbers."
+        )
+    if column.dtype.kind not in "fiub":
+        raise TypeError(
+            f"{describe(name)} has the type {column.dtype}. "
+            "Convert it to real numbers, in units of your choice, or to text."
+        )
+    return column
+
+
+def describe(name: Any) -> str:
+    return f"Column {name!r}"
+
+
+def count_matrix_rows(matrix: Any) -> int:
+    return (matrix[0] if isinstance(matrix, tuple) else matrix).shape[0]

@@ -1,0 +1,225 @@
+"""Data as users hold them give the fit of a design written out by hand, or a clear error."""
+
+import tracemalloc
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fastopt import glm
+
+N = 300
+RNG = np.random.default_rng(5)
+AGE = RNG.integers(20, 60, N)
+SMOKER = RNG.random(N) < 0.4
+TOWN = RNG.choice(list("abcdefg"), N)
+SIZE = RNG.choice(["small", "large", "medium"], N)
+Y = 1.0 * (RNG.random(N) < 0.2 + 0.3 * SMOKER + 0.2 * (TOWN < "c"))
+COLUMNS = {"age": AGE, "town": TOWN, "smoker": SMOKER, "size": SIZE}
+FRAME = pd.DataFrame(COLUMNS)
+DESIGN = np.column_stack(
+    [AGE, *(k == TOWN for k in "bcdefg"), SMOKER, SIZE == "medium", SIZE == "small"]
+).astype(float)
+NAMES = [
+    "Intercept", "age", *(f"town[T.{k}]" for k in "bcdefg"), "smoker", "size[T.medium]",
+    "size[T.small]",
+]  # fmt: skip
+FRAMES = {
+    "pandas": FRAME,
+    "objects": FRAME.astype(object),
+    "nullable": FRAME.convert_dtypes(),
+    "arrow types": FRAME.convert_dtypes(dtype_backend="pyarrow"),
+    "categories": FRAME.astype(
+        {"town": pd.CategoricalDtype(list("-abcdefgh")), "size": "category"}
+    ),
+    "decimals": FRAME.assign(age=[Decimal(int(age)) for age in AGE]),
+    "sparse column": FRAME.astype({"smoker": pd.SparseDtype(bool, False)}),
+    "polars": pl.DataFrame(COLUMNS),
+    "polars categories": pl.DataFrame(COLUMNS).cast(
+        {"town": pl.Categorical, "size": pl.Enum(["large", "medium", "small", "unused"])}
+    ),
+    "lazy polars": pl.LazyFrame(COLUMNS),
+    "arrow": pa.table(COLUMNS),
+    "dict": COLUMNS,
+}
+
+
+def assert_same_fit(result, expected):
+    assert_allclose(result.params, expected.params, rtol=1e-9)
+    assert_allclose(result.se, expected.se, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_every_kind_of_frame_gives_the_same_fit(kind):
+    result, expected = glm(FRAMES[kind], Y, cov="HC3"), glm(DESIGN, Y, cov="HC3")
+    assert result.names == NAMES
+    assert_same_fit(result, expected)
+    for new in (FRAMES[kind], FRAME):
+        assert_allclose(result.predict(new, interval=0.9), expected.predict(DESIGN, interval=0.9))
+
+
+@pytest.mark.parametrize("rows", [N, 20 * N])
+@pytest.mark.parametrize("library", [pd, pl])
+def test_numeric_columns_match_by_name_at_predict(library, rows):
+    a, b, y = np.resize(AGE, rows), np.resize(SMOKER, rows).astype(np.float32), np.resize(Y, rows)
+    result = glm(library.DataFrame({"a": a, "b": b}), library.Series(y))
+    expected = glm(np.column_stack([a, b]), y).predict([[30, 1]])
+    assert_allclose(result.predict(library.DataFrame({"b": [1], "c": ["?"], "a": [30]})), expected)
+    assert_allclose(result.predict(library.DataFrame({"b": [1], "a": [30]})), expected)
+    assert_allclose(result.predict([[30, 1]]), expected)
+    with pytest.raises(ValueError, match="no column 'b'"):
+        result.predict(library.DataFrame({"a": [30], "B": [1]}))
+
+
+@pytest.mark.parametrize("make", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_a_sparse_matrix_gives_the_dense_fit(make):
+    result, expected = glm(make(DESIGN), Y, cov="HC2"), glm(DESIGN, Y, cov="HC2")
+    assert_same_fit(result, expected)
+    assert_allclose(result.predict(make(DESIGN)), expected.predict(DESIGN))
+    assert_allclose(result.predict(DESIGN), expected.predict(make(DESIGN)))
+
+
+def test_a_declared_order_of_levels_sets_the_base():
+    order = ["small", "medium", "large"]
+    for size in (pd.Series(pd.Categorical(SIZE, order)), pl.Series(SIZE, dtype=pl.Enum(order))):
+        assert glm({"size": size}, Y).names == ["Intercept", "size[T.medium]", "size[T.large]"]
+
+
+def test_without_an_intercept_the_first_categorical_column_keeps_every_level():
+    result = glm(FRAME[["size"]], Y, intercept=False)
+    assert result.names == ["size[large]", "size[medium]", "size[small]"]
+    shares = [Y[level == SIZE].mean() for level in ("large", "medium", "small")]
+    assert_allclose(1 / (1 + np.exp(-result.params)), shares)
+
+
+@pytest.mark.parametrize("formula", [False, True])
+def test_a_column_with_many_levels_is_never_made_dense(rng, formula):
+    frame = pd.DataFrame({"shop": pd.Categorical(rng.integers(400, size=40_000))})
+    frame["y"] = rng.poisson(5, len(frame))
+    model = ("y ~ shop", frame) if formula else (frame, "y")
+    glm(*model[:1], frame[:50] if formula else "y", "gaussian")  # imports are not the fit's memory
+    tracemalloc.start()
+    result = glm(*model, "poisson")
+    fitted = result.predict(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40_000 * 400 * 8 / 4
+    assert_allclose(fitted, frame.groupby("shop").y.transform("mean"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "modelled"),
+    [
+        (np.where(Y, "yes", "no"), "yes"),
+        (np.where(Y, "yes", "no").tolist(), "yes"),
+        (pl.Series(np.where(Y, "yes", "no")), "yes"),
+        (pd.Series(pd.Categorical(np.where(Y, "ill", "well"), ["well", "unsure", "ill"])), "ill"),
+        (Y == 1, True),
+        (pd.Series(Y == 1, dtype="boolean"), True),
+        (2 * Y.astype(int) - 1, 1),
+        (Y[:, None] + 1, 2.0),
+        (pd.DataFrame({"y": np.where(Y, "yes", "no")}), "yes"),
+    ],
+)
+@pytest.mark.parametrize("family", [None, "binomial"])
+def test_any_two_labels_work_and_the_summary_says_which_is_modelled(labels, modelled, family):
+    result = glm(DESIGN, labels, family)
+    assert_same_fit(result, glm(DESIGN, Y))
+    assert f"probability of {modelled!r}" in result.summary()
+
+
+def test_two_proportions_are_not_taken_for_labels_when_the_family_is_given():
+    result = glm([0, 1], [0.25, 0.75], "binomial", weights=[8, 8])
+    assert_allclose(result.params, [-np.log(3), np.log(9)])
+    assert_same_fit(glm([0, 1], [[2, 6], [6, 2]], "binomial"), result)
+
+
+def test_multinomial_labels_name_the_rows():
+    result = glm(FRAME[["smoker"]], SIZE, "multinomial")
+    assert result.classes == ["large", "medium", "small"]
+    shares = pd.crosstab(SMOKER, SIZE, normalize="index")
+    assert_allclose(result.predict({"smoker": [False, True]}), shares)
+    assert "small: smoker" in result.summary()
+
+
+def test_vectors_may_name_columns_of_the_frame():
+    frame = FRAME.assign(y=Y, w=1 + AGE % 3, o=AGE % 2 / 4)
+    result = glm(frame, "y", weights="w", offset="o")
+    expected = glm(DESIGN, Y, weights=frame.w, offset=frame.o)
+    assert_same_fit(result, expected)
+    assert_allclose(result.predict(frame), expected.predict(DESIGN, offset=frame.o))
+
+
+def test_an_offset_left_out_at_predict_is_an_error():
+    result = glm(SMOKER, AGE, "poisson", offset=np.full(N, np.log(2)))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        result.predict([0])
+    assert_allclose(result.predict([0], offset=0), AGE[~SMOKER].mean() / 2)
+
+
+@pytest.mark.parametrize("column", [*COLUMNS, "y", "w"])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("formula", [False, True])
+def test_a_missing_value_is_an_error_unless_it_is_to_be_dropped(column, library, formula):
+    frame = FRAME.assign(y=np.where(Y, "yes", "no"), w=1 + AGE % 3).convert_dtypes()
+    frame.loc[7, column] = None
+    clean = frame.dropna()
+    frame = frame if library == "pandas" else pl.from_pandas(frame)
+    model = ("y ~ age + town + smoker + size", frame) if formula else (frame, "y")
+    name = "weights" if column == "w" else column
+    with pytest.raises(ValueError, match=rf"{name}\b.*\b7\b"):
+        glm(*model, weights="w")
+    result = glm(*model, weights="w", missing="drop")
+    assert_same_fit(result, glm(clean, "y", weights="w"))
+    assert "1 dropped" in result.summary()
+
+
+@pytest.mark.parametrize("make", [np.array, sparse.csr_array])
+def test_an_error_after_dropping_names_the_original_row(make):
+    X = DESIGN.copy()
+    X[2, 0], X[9, 3] = np.nan, np.inf
+    with pytest.raises(ValueError, match=r"X\[9, 3\] is infinite"):
+        glm(make(X), Y, missing="drop")
+
+
+@pytest.mark.parametrize("name", ["y", "weights", "offset", "groups"])
+def test_an_index_that_disagrees_is_an_error(name):
+    vectors = {"y": pd.Series(Y), name: pd.Series(Y).sample(frac=1, random_state=0)}
+    with pytest.raises(ValueError, match=f"index of {name} differs"):
+        glm(FRAME, **vectors)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: glm(FRAME, AGE), ValueError, "choose a family"),
+        (lambda: glm(FRAME, SIZE, "binomial"), ValueError, "multinomial"),
+        (lambda: glm(FRAME, SIZE, "poisson"), TypeError, "needs numbers"),
+        (lambda: glm(FRAME, ["yes"] * N), ValueError, "two classes"),
+        (lambda: glm(FRAME, np.r_[Y[1:], 2], "binomial"), ValueError, r"y\[299\]"),
+        (lambda: glm(FRAME, np.r_[np.inf, Y[1:] + 1]), ValueError, "y is infinite"),
+        (lambda: glm(FRAME, Y[1:]), ValueError, "X has 300 rows"),
+        (lambda: glm(FRAME[:0], Y[:0]), ValueError, "no rows"),
+        (lambda: glm(FRAME), TypeError, "Give the response"),
+        (lambda: glm(FRAME, "Y"), ValueError, "not among the columns"),
+        (lambda: glm(FRAME, Y, missing="omit"), ValueError, "missing must be"),
+        (lambda: glm(FRAME, np.ma.masked_equal(Y, 0)), TypeError, "masked"),
+        (lambda: glm(np.ma.masked_equal(DESIGN, 0), Y, missing="drop"), TypeError, "masked"),
+        (lambda: glm(FRAME[["age", "age"]], Y), ValueError, "more than one column"),
+        (lambda: glm(FRAME.assign(day=pd.Timestamp(0)), Y), TypeError, "'day' has the type"),
+        (lambda: glm(FRAME.assign(v=[1.5, "n/a"] * 150), Y), TypeError, "'v' mixes numbers"),
+        (lambda: glm(FRAME, Y).predict(FRAME.assign(town="z")), ValueError, "level 'z' in row 0"),
+        (lambda: glm(FRAME, Y).predict(FRAME.assign(age="old")), TypeError, "'age' holds text"),
+        (lambda: glm(FRAME, Y).predict(FRAME.assign(age=np.nan)), ValueError, "'age' is missing"),
+        (lambda: glm(FRAME, Y).predict(DESIGN), TypeError, "must be a frame"),
+        (lambda: glm(DESIGN, Y).predict(DESIGN[:, 1:]), ValueError, "fitted to 10"),
+    ],
+)
+def test_bad_data_get_an_error_that_names_the_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
