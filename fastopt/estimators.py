@@ -1,0 +1,366 @@
+"""scikit-learn estimators on the fits of `fastopt.glm`."""
+
+# ruff: noqa: E402
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from fastopt.extras import require
+
+require("sklearn")
+
+from scipy import sparse
+from sklearn import exceptions, linear_model
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from _fastopt import errors
+from _fastopt.glm.family import terms
+from fastopt.models import glm, solvers
+from fastopt.models.columns import abridged, categorise, numeric_columns, to_matrix
+from fastopt.models.encoders import SHORT_FRAME
+from fastopt.models.families import NegativeBinomial, Tweedie, resolve
+from fastopt.models.labels import is_zero_or_one
+from fastopt.models.messages import ENDINGS
+from fastopt.models.monitor import Monitor
+from fastopt.models.prepare import Prepared, prepare
+from fastopt.status import Status
+
+__all__ = ["GLMRegressor", "LogisticRegression"]
+
+SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
+_valid: set[Any] = set()
+
+
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Caught by filters for fastopt's warning and for scikit-learn's alike."""
+
+
+class LogisticRegression(linear_model.LogisticRegression):
+    """scikit-learn's logistic regression, fitted to full precision by `fastopt.glm`'s solvers.
+
+    The parameters, their defaults, the objective and the fitted attributes are those of the
+    installed `sklearn.linear_model.LogisticRegression`. Parameters that only steer its solvers
+    (`tol`, `dual`, `random_state`, `n_jobs`) change nothing, as the fit always runs to the
+    optimum. `solver` matters only as "liblinear", whose objective penalises the intercept too.
+    `max_iter` counts Newton steps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from fastopt.estimators import LogisticRegression
+    >>> X, y = load_wine(return_X_y=True)
+    >>> round(LogisticRegression().fit(X, y).score(X, y), 3)
+    0.994
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and return it."""
+        validate_parameters(self)
+        l1, l2 = self._penalties()
+        X, y, weights = read_training_data(self, X, y, sample_weight)
+        classes, codes = read_labels(y)
+        if self.class_weight is not None:
+            factors = compute_class_weight(
+                self.class_weight, classes=classes, y=y, sample_weight=weights
+            )
+            weights = factors[codes.astype(np.intp)] * (1 if weights is None else weights)
+
+        # liblinear's intercept is the coefficient of a constant column, penalised like any other.
+        synthetic = self.solver == "liblinear" and self.fit_intercept
+        if self.solver == "liblinear" and len(classes) > 2:
+            raise ValueError(
+                "The 'liblinear' solver does not support multiclass classification. "
+                "Use another solver, or wrap the estimator in a OneVsRestClassifier."
+            )
+        if synthetic:
+            X = with_constant(X, self.intercept_scaling)
+        family = "binomial" if len(classes) == 2 else "multinomial"
+        intercept = self.fit_intercept and not synthetic
+        start = self._start(len(classes), X.shape[1], l1 + l2 > 0) if self.warm_start else None
+        prepared = prepare(X, codes, family, weights=weights, intercept=intercept)
+        fit = solve(self, prepared, l1, l2, start)
+
+        params = without_nan(fit).reshape(-1, fit.params.shape[-1])
+        if len(classes) > 2:
+            params = symmetric(params, len(classes), intercept)
+        if synthetic:
+            params[:, 0] *= self.intercept_scaling
+        self.classes_ = classes
+        self.coef_ = params[:, 1:].copy() if self.fit_intercept else params
+        self.intercept_ = params[:, 0].copy() if self.fit_intercept else np.zeros(len(params))
+        self.n_iter_ = np.array([fit.nit], np.int32)
+        return self
+
+    def _penalties(self) -> tuple[float, float]:
+        """The weights of |w|₁ and of |w|²/2, beside the loss summed over rows."""
+        penalty = getattr(self, "penalty", "deprecated")
+        if penalty is None:
+            return 0.0, 0.0
+        if penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+        ratio = 0.0 if penalty == "l2" else 1.0 if penalty == "l1" else self.l1_ratio or 0.0
+        return ratio / self.C, (1 - ratio) / self.C
+
+    def _start(self, classes: int, width: int, penalised: bool) -> np.ndarray | None:
+        """The last fit's coefficients, in the layout of `glm`."""
+        shape = (1 if classes == 2 else classes, width)
+        if self.solver == "liblinear" or np.shape(getattr(self, "coef_", ())) != shape:
+            return None
+        start = self.coef_.toarray() if hasattr(self.coef_, "toarray") else self.coef_
+        if self.fit_intercept:
+            start = np.column_stack([self.intercept_, start])
+        if classes == 2:
+            return start[0]
+        return start if penalised else start[1:] - start[0]
+
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Refuse scikit-learn's callbacks, which report on the iterations of its own solver."""
+        raise NotImplementedError("Callbacks are not supported. verbose=1 shows the iterations.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
+
+
+class GLMRegressor(RegressorMixin, BaseEstimator):
+    """A generalised linear model as a scikit-learn regressor.
+
+    It minimises the mean deviance / 2, plus ``alpha * l1_ratio * |w|₁``, plus
+    ``alpha * (1 - l1_ratio) * |w|² / 2``. That is the objective of scikit-learn's
+    `PoissonRegressor`, `GammaRegressor`, `TweedieRegressor` and `ElasticNet`.
+
+    Parameters
+    ----------
+    family : str, Tweedie or NegativeBinomial
+        As in `fastopt.glm`, but not "multinomial".
+    link : str, optional
+        As in `fastopt.glm`. The default is R's, so `GammaRegressor` needs ``link="log"``.
+    alpha : float
+        The strength of the penalty. There is none by default.
+    l1_ratio : float
+        The share of the penalty that is the lasso's.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    max_iter : int
+        The most Newton steps to take.
+    tol : float, optional
+        As in `fastopt.glm`.
+    warm_start : bool
+        Whether to start from the last fit.
+    verbose : int
+        A progress bar shows the iterations unless this is 0.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        The coefficients. A column that is collinear with earlier ones has 0.
+    intercept_ : float
+    family_ : Family
+        The family and link, with the estimate of a negative binomial's `theta`.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from fastopt.estimators import GLMRegressor
+    >>> model = GLMRegressor("poisson").fit([[0], [0], [1], [1]], [2, 4, 11, 13])
+    >>> model.predict([[0], [1]]).round(6)
+    array([ 3., 12.])
+    """
+
+    _parameter_constraints: dict[str, Any] = {  # noqa: RUF012
+        "family": [str, Tweedie, NegativeBinomial],
+        "link": [str, None],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
+        "fit_intercept": ["boolean"],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="neither"), None],
+        "warm_start": ["boolean"],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        family: Any = "gaussian",
+        link: str | None = None,
+        *,
+        alpha: float = 0.0,
+        l1_ratio: float = 0.0,
+        fit_intercept: bool = True,
+        max_iter: int = 100,
+        tol: float | None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self.family = family
+        self.link = link
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model, and return it. A model fitted with an offset needs one to predict."""
+        validate_parameters(self)
+        family = resolve(self.family, self.link)
+        if family.classes:
+            raise ValueError("GLMRegressor predicts numbers. For classes, use LogisticRegression.")
+        X, y, weights = read_training_data(self, X, y, sample_weight, y_numeric=True)
+        strength = self.alpha * (len(y) if weights is None else weights.sum())
+        start = None
+        if self.warm_start and np.shape(getattr(self, "coef_", ())) == X.shape[1:]:
+            start = np.r_[self.intercept_, self.coef_] if self.fit_intercept else self.coef_
+
+        offset = None if offset is None else np.asarray(offset)
+        prepared = prepare(
+            X, y, family, weights=weights, offset=offset, intercept=self.fit_intercept
+        )
+        l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
+        fit = solve(self, prepared, l1, l2, start, self.tol)
+        params = without_nan(fit)
+        self.coef_: np.ndarray = params[1:] if self.fit_intercept else params
+        self.intercept_: float = float(params[0]) if self.fit_intercept else 0.0
+        self.family_ = fit.family
+        self.n_iter_ = fit.nit
+        self._has_offset = offset is not None
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The mean response of each row."""
+        eta = self._predictor(X, offset)
+        return self.family_.mean(eta)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """D², the share of the deviance that is explained. For the Gaussian family it is R²."""
+        eta = self._predictor(X, offset)
+        y, weights, offset = (v if v is None else np.ravel(v) for v in (y, sample_weight, offset))
+        null = glm(np.empty((len(eta), 0)), y, self.family_, weights=weights, offset=offset)
+        deviance = terms(self.family_.code, eta[None], y, weights, True)[0]
+        return 1 - deviance / null.deviance if null.deviance else float(deviance == 0)
+
+    def _predictor(self, X: Any, offset: Any) -> np.ndarray:
+        check_is_fitted(self)
+        if offset is None and self._has_offset:
+            raise ValueError("The model was fitted with an offset, so give offset= here too.")
+        X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=False)
+        return X @ self.coef_ + self.intercept_ + (0 if offset is None else np.ravel(offset))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.positive_only = resolve(self.family, self.link).power != 0
+        return tags
+
+
+def validate_parameters(model: Any) -> None:
+    """scikit-learn's check costs more than a small fit, so each set of values is checked once."""
+    values = tuple(getattr(model, name) for name in model._parameter_constraints)
+    types = tuple(map(type, values))
+    key = (type(model), values, types) if SIMPLE_TYPES.issuperset(types) else None
+    if key not in _valid:
+        model._validate_params()
+        if key is not None and len(_valid) < 1000:
+            _valid.add(key)
+
+
+def read_training_data(
+    model: Any, X: Any, y: Any, sample_weight: Any, **checks: Any
+) -> tuple[Any, np.ndarray, np.ndarray | None]:
+    """scikit-learn's validation. Plain numbers skip it, as the fit checks them as it reads them."""
+    if hasattr(type(y), "to_numpy"):
+        y = y.to_numpy()
+    array = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
+    names = None if array else numeric_columns(X)
+    plain_x = array or (names is not None and all(type(name) is str for name in names))
+    plain_y = type(y) is np.ndarray and y.dtype.kind in "fiub"
+    if plain_x and plain_y and y.shape == (shape := X.shape)[:1] and 0 not in shape:
+        model.n_features_in_ = shape[1]
+        vars(model).pop("feature_names_in_", None)
+        if names is not None:
+            model.feature_names_in_ = np.array(names, object)
+            X = to_matrix(X) if shape[0] <= SHORT_FRAME else X
+    else:
+        X, y = validate_data(model, X, y, accept_sparse=True, dtype=[float, np.float32], **checks)
+    if sample_weight is not None:
+        sample_weight = _check_sample_weight(sample_weight, X, dtype=float)
+    return X, y, sample_weight
+
+
+def read_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each row's position among them."""
+    if y.dtype.kind in "fiub" and is_zero_or_one(y) and y.any() and not y.all():
+        return np.array([0, 1], y.dtype), y
+    if y.dtype.kind not in "iubU":
+        check_classification_targets(y)
+    labels = categorise(y)
+    classes = np.array(labels.levels, y.dtype)
+    if len(classes) < 2:
+        raise ValueError(
+            "The fit needs samples of at least 2 classes, "
+            f"but the data contains only one class: {classes[0]!r}"
+        )
+    return classes, labels.codes
+
+
+def with_constant(X: Any, value: float) -> Any:
+    constant = np.full((X.shape[0], 1), float(value))
+    return sparse.hstack([constant, X]) if sparse.issparse(X) else np.hstack([constant, X])
+
+
+def solve(model: Any, prepared: Prepared, l1: float, l2: float, start: Any, tol: Any = None) -> Any:
+    """Fit without the statistics that an estimator does not show, and warn of a failure."""
+    monitor = Monitor(progress=True) if model.verbose else None
+    try:
+        fit = solvers.fit(
+            prepared.chunk(),
+            prepared.family,
+            prepared.matrix,
+            l2=l2,
+            l1=l1,
+            start=start,
+            tol=tol,
+            maxiter=model.max_iter,
+            callback=monitor,
+            inference=False,
+        )
+    except ValueError as error:
+        raise prepared.explain(error) from None
+    finally:
+        if monitor is not None:
+            monitor.close()
+    if fit.status == Status.SEPARATED:
+        names = abridged([prepared.coding.names[j] for j in fit.separated])
+        message = f"The data are separated: {names} have no finite estimate. Use a penalty."
+    elif fit.status == Status.MAX_ITERATIONS:
+        message = f"The fit did not converge in max_iter={model.max_iter} iterations."
+    elif fit.status != Status.CONVERGED:
+        message = ENDINGS[Status(fit.status)].format(nit=fit.nit)
+    else:
+        return fit
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return fit
+
+
+def without_nan(fit: Any) -> np.ndarray:
+    """The coefficients, with 0 for an aliased column."""
+    return np.nan_to_num(fit.params) if fit.aliased else fit.params
+
+
+def symmetric(params: np.ndarray, classes: int, intercept: bool) -> np.ndarray:
+    """A row for every class. What the objective leaves free sums to 0, as in scikit-learn."""
+    if len(params) < classes:
+        params = np.vstack([np.zeros(params.shape[1]), params])
+        return params - params.mean(axis=0)
+    if intercept:
+        params[:, 0] -= params[:, 0].mean()
+    return params

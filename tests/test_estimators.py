@@ -1,0 +1,142 @@
+"""The estimators follow scikit-learn's conventions and reach its optimum."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import datasets, exceptions, linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import fastopt
+from fastopt.estimators import GLMRegressor, LogisticRegression
+
+TIGHT = {"tol": 1e-12, "max_iter": 100_000}
+
+
+def assert_same_model(ours, theirs, tolerance=1e-7):
+    assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
+    assert_allclose(ours.coef_, theirs.coef_, atol=tolerance, strict=True)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=tolerance)
+
+
+def classification(rng, classes):
+    X = rng.normal(size=(200, 4))
+    scores = X @ rng.normal(size=(4, classes)) + 2 * rng.gumbel(size=(200, classes))
+    return X, np.array(["cat", "ant", "bee"])[scores.argmax(axis=1)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", [LogisticRegression(), GLMRegressor(), GLMRegressor("poisson")])
+def test_scikit_learns_checks_pass(model):
+    check_estimator(model)
+
+
+@pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_digits])
+def test_unscaled_data_reach_the_optimum(load):
+    X, y = load(return_X_y=True)
+    ours = LogisticRegression().fit(X, y)
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", **TIGHT).fit(X, y)
+    assert_same_model(ours, theirs, 1e-6)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"C": 0.1},
+        {"C": np.inf},
+        {"fit_intercept": False},
+        {"class_weight": "balanced"},
+        {"class_weight": {"cat": 3}},
+        {"solver": "saga", "l1_ratio": 0.5, "C": 0.1},
+        {"solver": "saga", "l1_ratio": 1, "C": 0.05},
+    ],
+    ids=str,
+)
+def test_parameters_mean_what_they_do_in_scikit_learn(rng, options, classes):
+    X, y = classification(rng, classes)
+    weights = 0.5 + rng.random(len(y))
+    options = {"solver": "newton-cg"} | options
+    theirs = linear_model.LogisticRegression(**options, **TIGHT).fit(X, y, weights)
+    for form in (X, sparse.csr_array(X)):
+        assert_same_model(LogisticRegression(**options).fit(form, y, weights), theirs)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_liblinear_penalises_the_intercept(rng, l1_ratio):
+    X, y = classification(rng, 2)
+    options = {"solver": "liblinear", "intercept_scaling": 3, "l1_ratio": l1_ratio, "tol": 1e-9}
+    theirs = linear_model.LogisticRegression(**options).fit(X + 1, y)
+    assert_same_model(LogisticRegression(**options).fit(X + 1, y), theirs, 1e-6)
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_warm_start_is_already_at_the_optimum(rng, classes, C):
+    X, y = classification(rng, classes)
+    model = LogisticRegression(warm_start=True, C=C)
+    assert model.fit(X, y).n_iter_[0] > 2
+    assert model.fit(X, y).n_iter_[0] <= 1
+
+
+def test_a_grid_search_over_a_pipeline_chooses_as_scikit_learn_does(rng):
+    X, y = classification(rng, 3)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+
+    def scores(model):
+        pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), model)
+        grid = {"logisticregression__C": [0.01, 1]}
+        search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3).fit(frame, y)
+        assert list(search.best_estimator_[-1].feature_names_in_) == list("abcd")
+        return search.cv_results_["mean_test_score"]
+
+    assert_allclose(scores(LogisticRegression()), scores(linear_model.LogisticRegression(**TIGHT)))
+
+
+@pytest.mark.parametrize("category", [fastopt.ConvergenceWarning, exceptions.ConvergenceWarning])
+def test_separation_and_too_few_iterations_warn(category):
+    X, y = [[-2], [-1], [1], [2]], [0, 0, 1, 1]
+    with pytest.warns(category, match="separated"):
+        assert list(LogisticRegression(C=np.inf).fit(X, y).predict(X)) == y
+    with pytest.warns(category, match="max_iter=1"):
+        LogisticRegression(max_iter=1).fit(X, y)
+
+
+def test_a_bad_parameter_is_refused_every_time():
+    for _ in range(2):
+        with pytest.raises(ValueError, match="'C' parameter"):
+            LogisticRegression(C=-1).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("family", "power"), [("poisson", 1), ("gamma", 2), (fastopt.Tweedie(1.5), 1.5)]
+)
+def test_the_regressor_matches_scikit_learns(rng, family, power):
+    X, weights = rng.normal(size=(200, 3)), rng.random(200)
+    y = rng.gamma(2, np.exp(X[:, 0] / 2))
+    ours = GLMRegressor(family, "log", alpha=0.3).fit(X, y, weights)
+    theirs = linear_model.TweedieRegressor(
+        power=power, alpha=0.3, solver="newton-cholesky", **TIGHT
+    )
+    assert_same_model(ours, theirs.fit(X, y, weights))
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_allclose(ours.score(X, y, weights), theirs.score(X, y, weights))
+
+
+def test_the_regressor_matches_the_elastic_net(rng):
+    X = rng.normal(size=(100, 6))
+    y = X[:, 0] + rng.normal(size=100)
+    ours = GLMRegressor(alpha=0.2, l1_ratio=0.7).fit(X, y)
+    assert_same_model(ours, linear_model.ElasticNet(0.2, l1_ratio=0.7, **TIGHT).fit(X, y))
+
+
+def test_the_regressor_needs_its_offset_again():
+    model = GLMRegressor("poisson").fit([[0], [1]], [3, 12], offset=np.log([1, 2]))
+    assert_allclose(model.predict([[0], [1]], offset=[0, 0]), [3, 6])
+    with pytest.raises(ValueError, match="offset"):
+        model.predict([[0]])
