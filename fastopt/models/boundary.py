@@ -56,29 +56,35 @@ def follow_barrier(search: Search) -> None:
     family, tol = search.family, search.tol
     # Steps away from the edge only double the distance, so start again from well inside.
     size = enter_domain(search) / search.data.sample.total
+    if family.power is None or 1 <= family.power < 2:  # a pseudo-count, in the units of y
+        size = 1 if family.name == "binomial" else search.data.sample.mean
     slacks, beta, diverging = [], search.beta, False
-    for exponent in range(2, 13):
+    for exponent in range(13):
         search.beta = beta.copy()
         search.use(replace(family, barrier=(size or 1) * 10.0**-exponent))
         # The steps must be short beside the distance to the edge, which is about t.
         search.tol = min(1e-9, 10.0 ** -(exponent + 2))
-        search.run(watches=family.link not in ("identity", "sqrt"), maxiter=40)
+        search.run(watches=family.link not in ("identity", "sqrt"), maxiter=100)
         if search.outcome not in (CONVERGED, DIVERGING):
             break
         beta, diverging = search.beta, search.outcome == DIVERGING
         slacks.append(search.reduce(_slack, min, family, beta))
-        if len(slacks) > 2 and slacks[-2] < 1.01 * slacks[-1]:
+        if exponent > 4 and abs(slacks[-2] / slacks[-1] - 1) < 0.01:
             break
 
     search.beta, search.tol = beta, tol
     search.use(family)
     # The distance to an edge that holds the optimum shrinks with t, or with √t.
-    if len(slacks) > 6 and slacks[-2] > 2 * slacks[-1] and not search.is_spent:
+    if len(slacks) > 8 and slacks[-2] > 2 * slacks[-1] and not search.is_spent:
         search.inform()
         search.on_boundary = True
         search.outcome = DIVERGING if diverging else CONVERGED
     else:
         search.run(watches=diverging)
+        if search.outcome == CONVERGED and search.reduce(_slack, min, family, search.beta) < (
+            1e-14 * search.model.unit
+        ):
+            search.on_boundary = True
 
 
 def enter_domain(search: Search) -> float:

@@ -59,7 +59,7 @@ def rescue(search: Search) -> None:
     if not _is_sound(search) and not search.is_spent and rank.orthogonalise(search):
         search.run(watches=False, maxiter=100)
         # Orthogonal under the working weights, a step to infinity can look short.
-        if search.outcome == CONVERGED and not _is_settled(search):
+        if search.outcome == NOT_FINITE or search.outcome == CONVERGED and not _is_settled(search):
             search.outcome = STALLED
     if search.outcome != CONVERGED and (search.nit < 10 or not separation.find(search)):
         search.inform()
@@ -74,7 +74,7 @@ def find_start(search: Search) -> None:
     from fastopt.models import boundary, rank
 
     if search.outcome == NOT_FINITE:
-        search.reduce(_require_finite, max)
+        search.reduce(require_finite, max)
         boundary.enter_domain(search)
         search.run()
     if search.outcome == COLLINEAR:
@@ -86,14 +86,15 @@ def find_start(search: Search) -> None:
     search.checks_rank = False
 
 
-def _require_finite(chunk: Chunk) -> int:
+def require_finite(chunk: Chunk) -> int:
+    """Raise `NonFiniteDesign` for the first such entry of X."""
     design = chunk.design
-    length = 1 + 2**18 // max(design.columns, 1)
-    for start in range(0, design.rows, length):
-        z = design.take(start, start + length)
-        if not np.isfinite(z).all():
-            row, column = np.argwhere(~np.isfinite(z))[0].tolist()
-            raise NonFiniteDesign(start + row, column - design.intercept, z[row, column])
+    poisoned = np.isnan(design.times(np.zeros(design.columns)))
+    if poisoned.any():
+        row = int(poisoned.argmax())
+        z = design.take(row, row + 1)[0]
+        column = int(np.isfinite(z).argmin())
+        raise NonFiniteDesign(row, column - design.intercept, z[column])
     return 0
 
 

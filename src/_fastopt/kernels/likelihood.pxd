@@ -25,7 +25,9 @@ cdef struct Likelihood:
     Link link
     double power
     double theta
-    double barrier  # adds −barrier · ln(distance to the edge of the domain) to each row's loss
+    # Keeps means off the edge of their domain. It is a pseudo-count in each row where y counts,
+    # and otherwise adds −barrier · ln η to the loss.
+    double barrier
     int classes
     int predictors  # 1; for a multinomial, classes − 1 (the first class has η = 0) or classes
 

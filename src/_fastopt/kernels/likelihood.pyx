@@ -33,6 +33,7 @@ cdef inline Terms binomial(Link link, double barrier, vdouble y, vdouble eta) no
         saturated = times_log(y, y) + times_log(failures, failures)
     if barrier:
         failures += splat(barrier)
+        y += splat(barrier if link == IDENTITY or link == SQRT else 0)
     return Terms(
         saturated - y * p.log_yes - failures * p.log_no,
         y * p.yes.slope + failures * p.no.slope,
@@ -81,21 +82,27 @@ cdef inline Terms tweedie(double power, Link link, vdouble y, vdouble mu, vdoubl
     return Terms(size * shape, size * excess, size * (b - a * u), size, size * excess * excess)
 
 
+cdef inline vdouble log_ratio(vdouble ratio, vdouble excess) noexcept nogil:
+    """ln(ratio), given also ratio − 1, which holds the digits that a ratio near 1 has lost."""
+    cdef vdouble near = less(magnitude(excess), filled(ratio, 0.25))
+    return vlog(ratio) + both(near, (excess - (ratio - filled(ratio, 1))) / ratio)
+
+
 cdef inline Terms negative_binomial(double theta, vdouble y, vdouble mu) noexcept nogil:
+    # Grouped so that nothing cancels, whether y or θ is the larger.
     cdef vdouble size = splat(theta), inverse = filled(y, 1) / (size + mu)
-    cdef vdouble excess = (y - mu) * inverse, expected = mu * size * inverse
+    cdef vdouble ratio = (size + y) * inverse, excess = (y - mu) * inverse
+    cdef vdouble other = filled(y, 1) / (mu * ratio), expected = mu * size * inverse
+    cdef vdouble own = both(less(filled(y, 0), y), y * log_ratio(y * other, size * excess * other))
     return Terms(
-        times_log(y, y / mu) - (y + size) * vlog1p(excess),
-        size * excess,
-        expected * (size + y) * inverse,
-        expected,
-        filled(y, 0),
+        own - size * log_ratio(ratio, excess), size * excess, expected * ratio, expected, filled(y, 0)
     )
 
 
 cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
     cdef Terms terms
     cdef Mean mean
+    cdef bint counts = family.distribution != GAUSSIAN and family.power < 2
     if family.distribution == BINOMIAL:
         terms = binomial(family.link, family.barrier, y, eta)
     elif family.distribution == GAUSSIAN:
@@ -103,6 +110,8 @@ cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) n
         if family.link <= INVERSE:
             return terms
     else:
+        if family.barrier and counts:
+            y += splat(family.barrier)
         mean = mean_of(family.link, eta)
         if family.distribution == NEGATIVE_BINOMIAL:
             terms = negative_binomial(family.theta, y, mean.value)
@@ -115,15 +124,17 @@ cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) n
             terms.expected *= mean.slope * mean.slope
             terms.score *= mean.slope
 
-    cdef vdouble push
     if family.link >= IDENTITY:
         terms.loss = select(less(filled(y, 0), eta), terms.loss, filled(y, NAN))
-        if family.barrier:
+    cdef vdouble push
+    if family.barrier:
+        if not counts:
             push = splat(family.barrier) / eta
             terms.loss -= splat(family.barrier) * vlog(eta)
             terms.score += push
             terms.observed += push / eta
-            terms.expected += push / eta
+        # All that is asked of it here is to be a safe Hessian.
+        terms.expected = larger(terms.observed, filled(y, 0.01) * terms.expected)
     return terms
 
 
