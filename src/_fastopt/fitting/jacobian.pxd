@@ -1,0 +1,51 @@
+from _fastopt.fitting.residuals cimport Residuals
+from _fastopt.optimize.objective cimport Objective
+
+
+cdef struct Base:
+    # The point at which to differentiate.
+    const double* x
+    const double* r
+    const double* root_weight  # multiplies each row; NULL for none
+    double size  # the norm of the weighted residuals
+    double noise  # the norm of their rounding errors
+    double epsilon  # the same, relative to the terms that they are made of
+
+
+cdef struct Column:
+    double norm
+    double step  # the step that was used; infinity for an exact column
+    double truncation  # its relative error, rounding apart
+    double next_step  # the best central step known, or 0
+
+
+cdef inline void weigh(Base* base, Py_ssize_t m, double* column) noexcept nogil:
+    cdef Py_ssize_t i
+    if base.root_weight:
+        for i in range(m):
+            column[i] *= base.root_weight[i]
+
+
+cdef class Differences:
+    cdef Residuals residuals
+    cdef Py_ssize_t n, m
+    cdef const double* lower
+    cdef const double* upper
+    cdef double* moved
+    cdef double* second
+    cdef object memory
+
+    # Each returns 0 or a Status, and charges its evaluations to `budget`.
+    cdef int fill(
+        self, Objective budget, Base* base, bint central, double* columns, Column* about
+    ) except -1 nogil
+    cdef int exact(self, Base* base, double* columns, Column* about) except -1 nogil
+    cdef int forward(
+        self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about
+    ) except -1 nogil
+    cdef int central(
+        self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about
+    ) except -1 nogil
+    cdef int quotient(
+        self, Objective budget, Base* base, Py_ssize_t j, double* step, double* out
+    ) except -1 nogil

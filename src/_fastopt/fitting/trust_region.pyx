@@ -1,0 +1,198 @@
+"""The search of Levenberg-Marquardt: shrink the radius until the model's step is borne out."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, isfinite
+from libc.string cimport memcpy, memset
+
+from _fastopt.fitting.jacobian cimport weigh
+from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
+from _fastopt.fitting.squares cimport SumOfSquares
+from _fastopt.fitting.subproblem cimport DEPENDENT, FREE, HELD, Freedom, Subproblem
+from _fastopt.kernels.vector cimport dot
+from _fastopt.optimize.method cimport Search
+from _fastopt.optimize.rows cimport Rows
+from _fastopt.optimize.state cimport State
+from _fastopt.status cimport NOT_FINITE, STALLED
+
+cdef enum:
+    MAX_TRIALS = 100
+
+# Enough damping to make dependent columns solvable, and too little to be seen in the others.
+cdef double LEAST_DAMPING = 1e-20
+
+
+cdef class TrustRegion(Search):
+    cdef LevenbergMarquardt method
+    cdef SumOfSquares squares
+    cdef Subproblem linear
+    cdef Freedom* proposed  # the freedoms that the method chose
+    cdef double* correction
+    cdef Py_ssize_t* pressed  # the last iteration at which a bound stopped each variable
+    cdef bint shortened  # the radius cut this step short
+    cdef bint clipped, approaches  # a bound cut this step short; and the step moves toward it
+    cdef Rows memory
+
+    def __init__(self, LevenbergMarquardt method not None):
+        self.method = method
+        self.squares = method.squares
+        self.linear = method.linear
+        self.memory = Rows(3, method.squares.n)
+        self.proposed = <Freedom*>self.memory.row(0)
+        self.correction = self.memory.row(1)
+        self.pressed = <Py_ssize_t*>self.memory.row(2)
+
+    cdef void reset(self, State state) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(state.n):
+            self.pressed[j] = -2
+
+    cdef int find(self, State state) except -1 nogil:
+        cdef double size = self.squares.base.size, blur = self.squares.blur()
+        cdef double length, predicted, gain, ratio
+        cdef int status, trial
+        cdef Py_ssize_t j
+        memcpy(self.proposed, self.linear.freedom, state.n * sizeof(Freedom))
+        for trial in range(MAX_TRIALS):
+            length = size * self.choose_step(state, trial == 0)
+            predicted = self.linear.predicted()
+            if not (0 < length and isfinite(length + predicted)):
+                return STALLED
+            if self.clipped and predicted <= (-blur if self.approaches else blur):
+                self.method.radius = length / 4
+                continue
+            status = self.try_step(state, self.linear.z)
+            if status:
+                return status
+            gain = self.squares.gain()
+
+            if predicted <= blur and gain <= blur:
+                # The cost is too coarse to judge this step. The gradient is not, so a full one stands.
+                if gain < -blur or (self.shortened and not self.approaches):
+                    return STALLED
+            else:
+                if gain < 0.75 * predicted - blur and isfinite(gain) and not self.method.curved:
+                    status = self.correct(state)
+                    if status:
+                        return status
+                    gain = self.squares.gain()
+                ratio = gain / predicted
+                if ratio < 0.25:
+                    self.method.radius = length / (2 if ratio > -1 else 4)
+                elif ratio > 0.75:
+                    self.method.radius = max(self.method.radius, 2 * length)
+                if not ratio > 1e-4:
+                    continue
+                self.method.curved &= fabs(gain - predicted) < predicted / 2 + blur
+
+            for j in range(state.n):
+                if self.linear.freedom[j] == HELD:
+                    self.pressed[j] = state.nit
+            status = state.differentiate(&state.trial)
+            if status == 0 and self.evaporates(state, size):
+                self.squares.exchange()
+            elif status != NOT_FINITE:
+                return status
+            self.method.radius = length / 4
+            status = self.squares.linearize(state.here.x, state.here.g)
+            if status:
+                return status
+        return STALLED
+
+    cdef bint evaporates(self, State state, double size) noexcept nogil:
+        """Whether a parameter has leapt to where it has no effect, and so no way back."""
+        cdef double shrinkage = min(self.squares.base.size / size, 1.0)
+        cdef Py_ssize_t j
+        for j in range(state.n):
+            if fabs(state.trial.x[j]) > 3 * fabs(state.here.x[j]) and self.method.unit[j]:
+                if self.squares.about[j].norm * self.method.unit[j] < 1e-4 * shrinkage:
+                    return self.proposed[j] == FREE and self.linear.freedom[j] == FREE
+        return False
+
+    cdef double choose_step(self, State state, bint first) noexcept nogil:
+        """Put the step for the current radius in linear.z, and return its length before bounds."""
+        cdef Py_ssize_t n = state.n, j
+        cdef double radius = self.method.radius / self.squares.base.size
+        cdef bint loose = False
+        if not first:
+            memset(self.linear.z, 0, n * sizeof(double))
+            memcpy(self.linear.freedom, self.proposed, n * sizeof(Freedom))
+        # Leaving dependent columns out breaks the symmetry of a start such as (1, 1, 1, 1). A step
+        # that is damped anyway, or has too few residuals to meet, is shorter with them.
+        if not first or self.squares.m < n or self.linear.length(self.linear.z) > 1.1 * radius:
+            for j in range(n):
+                if self.linear.freedom[j] == DEPENDENT and not self.method.curved:
+                    self.linear.freedom[j] = FREE
+                    loose = True
+        if loose or not first:
+            self.linear.reduce(LEAST_DAMPING if loose else 0)
+            self.linear.solve()
+        self.shortened = self.linear.length(self.linear.z) > 1.1 * radius
+        self.linear.shorten(radius)
+        cdef double length = self.linear.length(self.linear.z)
+
+        self.clipped = self.approaches = False
+        while state.lower and self.pin(state):
+            self.clipped = True
+            self.linear.reduce(self.linear.damping)
+            self.linear.solve()
+        return length
+
+    cdef bint pin(self, State state) noexcept nogil:
+        """Fix the variables that would cross a bound. Return whether there were any."""
+        cdef bint found = False
+        cdef double room
+        cdef Py_ssize_t j
+        for j in range(state.n):
+            if self.linear.freedom[j] != FREE or self.method.unit[j] == 0:
+                continue
+            room = (state.upper[j] if self.linear.z[j] > 0 else state.lower[j]) - state.here.x[j]
+            room *= self.squares.about[j].norm / self.squares.base.size
+            if fabs(self.linear.z[j]) > fabs(room):
+                # Models degenerate on their bounds (no amplitude, no width), so stop short once.
+                room *= 1 + 16 * DBL_EPSILON if self.pressed[j] == state.nit - 1 else 0.9
+                self.linear.z[j] = room
+                self.linear.freedom[j] = HELD
+                self.approaches |= room != 0
+                found = True
+        return found
+
+    cdef int try_step(self, State state, const double* z) except -1 nogil:
+        self.place(state, z)
+        return state.evaluate(&state.trial)
+
+    cdef void place(self, State state, const double* z) noexcept nogil:
+        cdef double x
+        cdef Py_ssize_t j
+        for j in range(state.n):
+            x = state.here.x[j] + z[j] * self.squares.base.size * self.method.unit[j]
+            state.trial.x[j] = min(max(x, self.squares.lower[j]), self.squares.upper[j])
+
+    cdef int correct(self, State state) except -1 nogil:
+        """Bend the step to follow a curved valley, keeping the better of the two trials.
+
+        What the trial's residuals show beyond r + J p is half their second derivative along p, so
+        geodesic acceleration (Transtrum and Sethna) comes for one more evaluation.
+        """
+        cdef Py_ssize_t n = state.n, m = self.squares.m, i, j
+        cdef double* a = self.correction
+        memcpy(self.squares.spare, self.squares.latest, m * sizeof(double))
+        weigh(&self.squares.base, m, self.squares.spare)
+        for j in range(n):
+            a[j] = dot(m, self.squares.columns + j * m, self.squares.spare) / self.squares.base.size
+            for i in range(j + 1):
+                a[j] -= self.linear.factor[i * (n + 1) + j] * self.linear.vector[i]
+        self.linear.divide(a)
+        if not self.linear.length(a) < self.linear.length(self.linear.z) / 4:
+            return 0
+
+        cdef double f = state.trial.f, magnitude = self.squares.latest_magnitude
+        for j in range(n):
+            a[j] = self.linear.z[j] - a[j]
+        self.squares.latest, self.squares.spare = self.squares.spare, self.squares.latest
+        cdef int status = self.try_step(state, a)
+        if not self.squares.latest_magnitude < magnitude:
+            self.squares.latest, self.squares.spare = self.squares.spare, self.squares.latest
+            self.squares.latest_magnitude = magnitude
+            state.trial.f = f
+            self.place(state, self.linear.z)
+        return status
