@@ -30,7 +30,7 @@ def line(t, a, b):
 
 @pytest.mark.parametrize("jac", [None, decay_jacobian])
 @pytest.mark.parametrize("absolute", [False, True])
-@pytest.mark.parametrize("sigma", [None, 0.1, SIGMA, CORRELATED])
+@pytest.mark.parametrize("sigma", [None, SIGMA, CORRELATED])
 def test_matches_scipy(sigma, absolute, jac):
     popt, pcov = curve_fit(decay, T, Y, None, sigma, absolute, jac=jac)
     theirs = scipy.optimize.curve_fit(

@@ -244,7 +244,9 @@ def test_a_broken_line_may_break_at_a_data_point(rng):
 def test_a_spike_on_one_point_is_not_a_fit():
     y = np.where(np.arange(40) == 20, 1.0, 0) - 0.01 * (np.arange(40) % 2)
     with pytest.warns(fastopt.ConvergenceWarning):
-        result = least_squares(lambda p: p[0] * np.exp(-(((T - p[1]) / p[2]) ** 2)) - y, [1, 2, 0.1])
+        result = least_squares(
+            lambda p: p[0] * np.exp(-(((T - p[1]) / p[2]) ** 2)) - y, [1, 2, 0.1]
+        )
     assert not result.success
 
 

@@ -107,7 +107,11 @@ def test_bad_data_or_an_exception_fails_one_minimisation():
 
 def test_python_objectives_with_gradients_and_bounds():
     found = minimize_many(
-        lambda x, c: (x[0] - c) ** 2, [0], data=[1, 5], jac=lambda x, c: 2 * (x - c), bounds=[(0, 3)]
+        lambda x, c: (x[0] - c) ** 2,
+        [0],
+        data=[1, 5],
+        jac=lambda x, c: 2 * (x - c),
+        bounds=[(0, 3)],
     )
     assert_allclose(found.x, [[1], [3]])
 

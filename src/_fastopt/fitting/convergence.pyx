@@ -4,8 +4,6 @@ The test is on the relative offset |Qᵀr| / |r| (Bates and Watts): the share of
 the Jacobian could still explain. It is the step in units of standard errors, so it has no units.
 """
 
-from libc.stdio cimport printf  # TRACE
-from libc.stdlib cimport getenv  # TRACE
 from libc.math cimport INFINITY, fabs
 
 from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
@@ -42,7 +40,6 @@ cdef class RelativeOffset(Rule):
         self.last_sharp = self.method.sharp
 
     cdef bint is_due(self, State state) noexcept nogil:
-        if getenv("LMT"): printf("it %3ld ev %4ld f %.15e off %.1e rad %.1e blur %.1e doubt %.1e dep %ld cur %d sh %d eps %.0e x %.9g %.9g %.9g\n", state.nit, self.squares.nfev, state.here.f, self.method.offset, self.method.radius/self.squares.base.size, self.squares.blur(), self.method.doubt, self.method.dependent, self.method.curved, self.squares.was_sharp, self.squares.base.epsilon, state.here.x[0], state.here.x[1], state.here.x[2])  # TRACE
         if self.is_accurate(state) or self.is_stuck() or self.is_slow(state):
             return True
         if self.suspects_noise(state) or (self.method.dependent and not self.method.sharp):
