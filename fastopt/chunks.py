@@ -16,7 +16,7 @@ from _fastopt.threads import get_num_threads, set_num_threads
 from fastopt.extras import require
 
 # Summaries are small, so a wide tree saves tasks and holds little memory.
-FAN_IN = 8
+FAN_IN = 32
 
 
 def is_dask(value: object) -> bool:
@@ -54,12 +54,7 @@ class Chunks:
 
         `finish` runs on a worker, so that a large total need not travel to the client.
         """
-        delayed = require("dask").delayed
-        level = self._tasks(function, args)
-        while len(level) > FAN_IN:
-            groups = (level[k : k + FAN_IN] for k in range(0, len(level), FAN_IN))
-            level = [delayed(combine)(merge, None, *group) for group in groups]
-        sizes, total = delayed(combine)(merge, finish, *level).compute()
+        sizes, total = add_up(self._tasks(function, args), merge, finish)
         self.passes += 1
         if None in sizes:
             self._measure()
@@ -67,6 +62,11 @@ class Chunks:
             return self.reduce(function, merge, *args, finish=finish)
         self._sizes[self._leader] = sizes
         return total
+
+    def reduce_few(self, count: int, function: Callable[..., Any], merge: Any) -> Any:
+        """`reduce` over `count` evenly spaced chunks. It gives None if their rows do not line up."""
+        tasks = self._tasks(function, ())
+        return add_up([tasks[k] for k in np.linspace(0, len(self) - 1, count, dtype=int)], merge)[1]
 
     def map(self, function: Callable[..., Any], *args: Any, tail: tuple[int, ...]) -> Any:
         """The lazy Dask array whose blocks are `function(*chunk, *args)`, shaped (rows, *tail)."""
@@ -127,6 +127,14 @@ class Call:
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
         self.function = function
         self.args = args
+
+
+def add_up(tasks: list[Any], merge: Any, finish: Any = None) -> tuple[list[Any], Any]:
+    delayed = require("dask").delayed
+    while len(tasks) > FAN_IN:
+        groups = (tasks[k : k + FAN_IN] for k in range(0, len(tasks), FAN_IN))
+        tasks = [delayed(combine)(merge, None, *group) for group in groups]
+    return delayed(combine)(merge, finish, *tasks).compute()
 
 
 def summarise(call: Call, number: int, start: int | None, *chunk: Any) -> tuple[list[Any], Any]:

@@ -6,19 +6,22 @@ summaries in a tree.
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
+from fastopt.models.columns import is_frame, numeric_columns
 from fastopt.models.families import resolve
 from fastopt.models.prepare import Prepared, learn
 from fastopt.models.rows import Rows, named_column, read_groups, read_rows
 from fastopt.models.sources import model_of
-from fastopt.models.survey import Sample, draw, join_samples
+from fastopt.models.survey import Sample, draw, join_samples, speaks_for_all
 
 VECTORS = ("y", "weights", "offset", "groups")
+FEW_CHUNKS = 4
 
 
 class Remote:
@@ -37,7 +40,6 @@ class Remote:
         link: str | None,
         intercept: bool,
     ) -> None:
-        multinomial = resolve("binomial" if family is None else family, link).name == "multinomial"
         self._frame = X if data is None else data
         constants = {name: value for name, value in given.items() if np.isscalar(value)}
         if formula is not None and is_dask(X):
@@ -49,22 +51,49 @@ class Remote:
         self._all_chunks = [self._chunks]
         self._reader = Reader(constants, missing, formula)
 
-        survey = partial(survey_chunk, self._reader, len(self._chunks), multinomial)
-        rows, count, used = self._chunks.reduce(survey, join_samples)
-        if rows is None:
-            raise ValueError("There are no rows to fit.")
-        self.dropped = count - used
-        try:
+        self._clusters: list[Any] | None = None
+        self.dropped = 0
+
+        def adopt(rows: Rows) -> None:
             prepared = learn(rows, formula, family, link, intercept, given.get("offset"))
             if formula is not None:
                 formula.require_row_by_row(rows.features)
             self.sample = weighted_sample(prepared, np.maximum(rows.vectors["share"], 1))
+            self.coding, self.family = prepared.coding, prepared.family
+
+        resolved = resolve("binomial" if family is None else family, link)
+        # The full survey meets any error again, and can say in which row.
+        with suppress(ValueError):
+            if missing == "raise" and (rows := self._glance(resolved)) is not None:
+                adopt(rows)
+                return
+        rows = self._survey(resolved)
+        try:
+            adopt(rows)
         except ValueError as error:
             renumber_rows(error, rows.vectors["position"].__getitem__)
             raise
-        self.coding, self.family = prepared.coding, prepared.family
-        self._like = (np.array(self.sample.design.centre), np.array(self.sample.design.scale))
-        self._clusters: list[Any] | None = None
+
+    def _glance(self, family: Any) -> Rows | None:
+        """A sample from a few chunks, if that shows all there is to learn. It saves a pass."""
+        meta = getattr(self._arguments["X"], "_meta", None)
+        if len(self._chunks) < 3 * FEW_CHUNKS or (is_frame(meta) and not numeric_columns(meta)):
+            return None
+        survey = partial(survey_chunk, self._reader, FEW_CHUNKS, bool(family.classes))
+        found = self._chunks.reduce_few(FEW_CHUNKS, survey, join_samples)
+        if found is None or found.rows is None or not speaks_for_all(found.rows, family):
+            return None
+        found.rows.vectors["share"] *= len(self._chunks) / FEW_CHUNKS
+        return found.rows
+
+    def _survey(self, family: Any) -> Rows:
+        """A sample from every chunk."""
+        survey = partial(survey_chunk, self._reader, len(self._chunks), bool(family.classes))
+        rows, total, used = self._chunks.reduce(survey, join_samples)
+        if rows is None:
+            raise ValueError("There are no rows to fit.")
+        self.dropped = total - used
+        return rows
 
     @property
     def data(self) -> "Remote":
@@ -80,7 +109,8 @@ class Remote:
 
     def reduce(self, function: Callable[..., Any], merge: Callable[..., Any], *args: Any) -> Any:
         """Merge `function(chunk, *args)` over the chunks, in one pass."""
-        model = (self.coding, self.family, self._like, self._clusters)
+        like = (self.sample.design.centre, self.sample.design.scale)
+        model = (self.coding, self.family, like, self._clusters)
         return self._chunks.reduce(partial(visit, self._reader, model, function, args), merge)
 
     def grouped(self, groups: Any) -> tuple["Remote", int]:

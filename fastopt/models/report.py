@@ -106,7 +106,7 @@ def plot(result: Any, level: float, ax: Any) -> Any:
 
     places = np.arange(len(shown))
     for k, label in enumerate(row_labels(result)):
-        shift = 0.7 * ((k + 0.5) / len(params) - 0.5)
+        shift = 0.55 * ((k + 0.5) / len(params) - 0.5)
         (dots,) = ax.plot(params[k, shown], places + shift, "o", markersize=5, label=label)
         ax.hlines(places + shift, *intervals[k, shown].T, color=dots.get_color())
     ax.axvline(0, color="0.6", linewidth=0.8, zorder=0)

@@ -11,7 +11,7 @@ from fastopt.models.columns import Categories, categorise
 from fastopt.models.rows import Rows
 
 # A fit to this many rows starts Newton's method three or four steps from the answer.
-SAMPLE_ROWS = 50_000
+SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 2_000_000
 # Every chunk returns a Gram matrix, which has 3 GB at this many columns.
 MOST_LEVELS = 20_000
@@ -41,40 +41,45 @@ def draw(rows: Rows, chunks: int, formula: Any, multinomial: bool) -> Sample:
         rows.columns = None
     width = len(rows.features) if isinstance(rows.features, dict) else rows.features.shape[1]
     quota = min(used, 1 + min(SAMPLE_ROWS, SAMPLE_NUMBERS // (width + 1)) // chunks)
-    share = np.zeros(used)
-    share[np.random.default_rng(used).choice(used, quota, replace=False)] = used / quota
+    drawn = np.random.default_rng(used).choice(used, quota, replace=False)
 
     vectors = rows.vectors
     vectors.pop("groups", None)
-    vectors["share"] = share
-    vectors["position"] = np.arange(used) if rows.kept is None else np.flatnonzero(rows.kept)
     if multinomial:
         vectors["y"] = categorise(vectors["y"])
     if formula is not None:
         factors = formula.computed_factors(rows.features)
         vectors |= {f"factor {expr}": factor for expr, factor in factors.items()}
-    return Sample(thinned(rows), count, used)
+    chosen = np.union1d(drawn, examples(rows))
+    sample = rows[chosen]
+    sample.vectors["share"] = np.isin(chosen, drawn) * (used / quota)
+    sample.vectors["position"] = chosen if rows.kept is None else np.flatnonzero(rows.kept)[chosen]
+    return Sample(sample, count, used)
 
 
 def join_samples(first: Sample, second: Sample) -> Sample:
-    parts = [] if first.rows is None else [first.rows]
+    rows = first.rows
     if second.rows is not None:
         moved = second.rows[:]
         moved.vectors["position"] = moved.vectors["position"] + first.total
-        parts.append(moved)
-    rows = thinned(parts[0].join(parts[1])) if len(parts) == 2 else next(iter(parts), None)
+        rows = moved if rows is None else rows.join(moved)
+        # Each chunk brings its own examples, which must not pile up.
+        needed = rows.vectors["share"] > 0
+        needed[examples(rows)] = True
+        if needed.mean() < 0.9:
+            rows = rows[needed]
     return Sample(rows, first.total + second.total, first.used + second.used)
 
 
-def thinned(rows: Rows) -> Rows:
-    """The rows that were drawn, one for each level, and three that show the range of y."""
-    keep = rows.vectors["share"] > 0
+def examples(rows: Rows) -> np.ndarray:
+    """A row for each level, and three that show the range of y and whether it has two values."""
+    found = [np.empty(0, np.intp)]
     for part in rows.parts():
         if isinstance(part, Categories):
             example = np.full(len(part.levels) + 1, -1)
-            example[part.codes] = np.arange(len(keep))
-            keep[example[example >= 0]] = True
-            if np.count_nonzero(example >= 0) > MOST_LEVELS:
+            example[part.codes] = np.arange(len(rows))
+            found.append(example[example >= 0])
+            if len(found[-1]) > MOST_LEVELS:
                 raise ValueError(
                     f"A column has more than {MOST_LEVELS} levels, such as {part.levels[0]!r}, "
                     "which is too many for a fit on Dask. Leave it out, or merge its rare levels."
@@ -82,5 +87,21 @@ def thinned(rows: Rows) -> Rows:
     y = rows.vectors["y"]
     if isinstance(y, np.ndarray) and y.ndim == 1:
         lowest, highest = y.argmin(), y.argmax()
-        keep[[lowest, highest, ((y > y[lowest]) & (y < y[highest])).argmax()]] = True
-    return rows[np.flatnonzero(keep)]
+        found.append(np.array([lowest, highest, ((y > y[lowest]) & (y < y[highest])).argmax()]))
+    return np.concatenate(found)
+
+
+def speaks_for_all(rows: Rows, family: Any) -> bool:
+    """Whether a sample from only some chunks leaves no level, label or column still to be seen."""
+    X, y = rows.features, rows.vectors["y"]
+    if isinstance(X, dict):
+        columns = list(X.values())
+    else:
+        columns = list(X.T) if isinstance(X, np.ndarray) else [X]
+    if not all(isinstance(v, np.ndarray) and v.dtype.kind in "fiub" for v in [*columns, y]):
+        return False
+    if family.classes or any(name.startswith("factor ") for name in rows.vectors):
+        return False
+    if family.name == "binomial" and (y.min(), y.max()) != (0, 1):
+        return False
+    return all(v.min() < v.max() for v in [*columns, y])
