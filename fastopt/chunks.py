@@ -3,11 +3,13 @@
 Dask does all the scheduling. This module only lines up the rows of several collections.
 """
 
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -33,11 +35,11 @@ class Chunks:
 
     def __init__(self, **arguments: Any) -> None:
         self.passes = 0
-        self._arguments = list(arguments.values())
         self._names = list(arguments)
-        self._blocks = [row_blocks(value) for value in self._arguments]
-        self._leader = next(k for k, value in enumerate(self._arguments) if is_dask(value))
-        self._sizes = [known_sizes(value) for value in self._arguments]
+        self._leader = next(k for k, value in enumerate(arguments.values()) if is_dask(value))
+        self._sources: list[Any] = []
+        self._blocks = [self._row_blocks(value) for value in arguments.values()]
+        self._sizes = [known_sizes(value) for value in arguments.values()]
         self._rows = self._line_up()
 
     def __len__(self) -> int:
@@ -54,7 +56,7 @@ class Chunks:
 
         `finish` runs on a worker, so that a large total need not travel to the client.
         """
-        sizes, total = add_up(self._tasks(function, args), merge, finish)
+        sizes, total = self._add_up(range(len(self)), Call(function, args), merge, finish)
         self.passes += 1
         if None in sizes:
             self._measure()
@@ -65,28 +67,62 @@ class Chunks:
 
     def reduce_few(self, count: int, function: Callable[..., Any], merge: Any) -> Any:
         """`reduce` over `count` evenly spaced chunks. It gives None if their rows do not line up."""
-        tasks = self._tasks(function, ())
-        return add_up([tasks[k] for k in np.linspace(0, len(self) - 1, count, dtype=int)], merge)[1]
+        numbers = np.linspace(0, len(self) - 1, count, dtype=int).tolist()
+        return self._add_up(numbers, Call(function, ()), merge, None)[1]
 
     def map(self, function: Callable[..., Any], *args: Any, tail: tuple[int, ...]) -> Any:
         """The lazy Dask array whose blocks are `function(*chunk, *args)`, shaped (rows, *tail)."""
-        delayed, array = require("dask").delayed, require("dask.array")
-        sizes = self._sizes[self._leader] or [np.nan] * len(self)
-        blocks = [
-            array.from_delayed(delayed(only_result)(task), (size, *tail), dtype=float)
-            for task, size in zip(self._tasks(function, args), sizes, strict=True)
-        ]
-        return array.concatenate(blocks)
+        name = f"map-{os.urandom(16).hex()}"
+        tasks = self._summaries(range(len(self)), Call(function, args))
+        layer = [task((name, k, *[0] * len(tail)), only_result, t) for k, t in enumerate(tasks[1:])]
+        sizes = tuple(self._sizes[self._leader] or [np.nan] * len(self))
+        graph = self._graph(name, [tasks[0], *layer])
+        return require("dask.array").Array(graph, name, (sizes, *zip(tail)), dtype=float)
 
-    def _tasks(self, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
-        delayed = require("dask").delayed
-        call = delayed(Call(function, args), traverse=False)
+    def _summaries(self, numbers: Iterable[int], call: "Call") -> list[Any]:
+        """A task that holds the call, to be sent once to each worker, and one for each chunk."""
+        token = os.urandom(16).hex()
+        held = require("dask.task_spec").DataNode(f"call-{token}", call)
         sizes = self._sizes[self._leader]
-        starts = [None] * len(self) if sizes is None else accumulate(sizes, initial=0)
-        return [
-            delayed(summarise)(call, number, start, *chunk)
-            for number, (start, chunk) in enumerate(zip(starts, self._rows, strict=False))
+        starts = [None] * len(self) if sizes is None else list(accumulate(sizes, initial=0))
+        return [held] + [
+            task((f"summarise-{token}", k), summarise, held.ref(), k, starts[k], *self._rows[k])
+            for k in numbers
         ]
+
+    def _add_up(self, numbers: Iterable[int], call: "Call", merge: Any, finish: Any) -> Any:
+        name = f"combine-{os.urandom(16).hex()}"
+        tasks = self._summaries(numbers, call)
+        level = [each.ref() for each in tasks[1:]]
+        while len(level) > FAN_IN:
+            first = len(tasks)
+            for k in range(0, len(level), FAN_IN):
+                tasks.append(task((name, first + k), combine, merge, None, *level[k : k + FAN_IN]))
+            level = [each.ref() for each in tasks[first:]]
+        return self._compute(name, [*tasks, task(name, combine, merge, finish, *level)])
+
+    def _graph(self, name: str, tasks: list[Any]) -> Any:
+        # One layer holds all the tasks. A `delayed` call for each would copy the graph each time.
+        graph = require("dask.highlevelgraph").HighLevelGraph
+        return graph.from_collections(name, {each.key: each for each in tasks}, self._sources)
+
+    def _compute(self, name: str, tasks: list[Any]) -> Any:
+        return require("dask.delayed").Delayed(name, self._graph(name, tasks)).compute()
+
+    def _row_blocks(self, value: Any) -> list[Any]:
+        """Whole rows of value, a block at a time. Data in memory are one block."""
+        if value is None:
+            return []
+        if not is_dask(value):
+            return [value if hasattr(value, "shape") else np.asarray(value)]
+        if hasattr(type(value), "chunks"):
+            # Unoptimised graphs keep their common tasks, so that a y made from X reads X once.
+            grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1)
+        else:
+            grid = [[partition] for partition in value.to_delayed()]
+        self._sources.append(grid[0][0])
+        rows = [[require("dask.task_spec").TaskRef(block.key) for block in row] for row in grid]
+        return [row[0] if len(row) == 1 else task(None, join_columns, *row) for row in rows]
 
     def _line_up(self) -> list[tuple[Any, ...]]:
         count = len(self._blocks[self._leader])
@@ -112,29 +148,30 @@ class Chunks:
         return list(zip(*columns, strict=True))
 
     def _measure(self) -> None:
-        dask = require("dask")
+        name = f"sizes-{os.urandom(16).hex()}"
         unknown = [k for k, sizes in enumerate(self._sizes) if sizes is None]
-        if unknown:
-            lengths = [[dask.delayed(count_rows)(b) for b in self._blocks[k]] for k in unknown]
-            for k, sizes in zip(unknown, dask.compute(*lengths), strict=True):
-                self._sizes[k] = sizes
-            self.passes += 1
+        counts = [
+            task((name, k, number), count_rows, block)
+            for k in unknown
+            for number, block in enumerate(self._blocks[k])
+        ]
+        gather = require("dask.task_spec").List(*(count.ref() for count in counts))
+        found = iter(self._compute(name, [*counts, task(name, list, gather)]))
+        for k in unknown:
+            self._sizes[k] = list(islice(found, len(self._blocks[k])))
+        self.passes += 1
 
 
 class Call:
-    """A function and its last arguments, in a wrapper that Dask does not search for tasks."""
+    """A function and its last arguments."""
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
         self.function = function
         self.args = args
 
 
-def add_up(tasks: list[Any], merge: Any, finish: Any = None) -> tuple[list[Any], Any]:
-    delayed = require("dask").delayed
-    while len(tasks) > FAN_IN:
-        groups = (tasks[k : k + FAN_IN] for k in range(0, len(tasks), FAN_IN))
-        tasks = [delayed(combine)(merge, None, *group) for group in groups]
-    return delayed(combine)(merge, finish, *tasks).compute()
+def task(key: Any, function: Callable[..., Any], *args: Any) -> Any:
+    return require("dask.task_spec").Task(key, function, *args)
 
 
 def summarise(call: Call, number: int, start: int | None, *chunk: Any) -> tuple[list[Any], Any]:
@@ -188,20 +225,6 @@ def one_thread() -> Iterator[None]:
         set_num_threads(before)
 
 
-def row_blocks(value: Any) -> list[Any]:
-    """Whole rows of value, a block at a time. Data in memory are one block."""
-    if value is None:
-        return []
-    if not is_dask(value):
-        return [value if hasattr(value, "shape") else np.asarray(value)]
-    if not hasattr(value, "chunks"):
-        return list(value.to_delayed())
-    # Unoptimised graphs keep their common tasks, so that a y computed from X reads X once.
-    grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1)
-    join = require("dask").delayed(join_columns)
-    return [row[0] if len(row) == 1 else join(*row) for row in grid]
-
-
 def known_sizes(value: Any) -> Any:
     """The rows in each block, or None where only reading the data can tell."""
     if value is None:
@@ -215,19 +238,18 @@ def known_sizes(value: Any) -> Any:
 
 def recut(blocks: list[Any], sizes: Sequence[int], target: Sequence[int]) -> list[Any]:
     """Blocks of the target sizes, each made of the pieces of the given blocks that it overlaps."""
-    if is_dask(blocks[0]) and list(sizes) == list(target):
+    cuts = list(pairwise(accumulate(target, initial=0)))
+    if hasattr(blocks[0], "shape"):
+        return [take_rows(blocks[0], slice(*cut)) for cut in cuts]
+    if list(sizes) == list(target):
         return blocks
-    delayed = require("dask").delayed
-    edges = np.cumsum([0, *sizes])
+    edges = list(accumulate(sizes, initial=0))
     result = []
-    for start, stop in pairwise(np.cumsum([0, *target])):
-        if not is_dask(blocks[0]):
-            result.append(delayed(take_rows(blocks[0], slice(start, stop)), traverse=False))
-            continue
-        first = min(int(np.searchsorted(edges, start, "right")), len(blocks)) - 1
-        last = max(int(np.searchsorted(edges, stop, "left")), first + 1)
-        rows = slice(int(start - edges[first]), int(stop - edges[first]))
-        result.append(delayed(cut_rows)(rows, *blocks[first:last]))
+    for start, stop in cuts:
+        first = min(bisect_right(edges, start), len(blocks)) - 1
+        last = max(bisect_left(edges, stop), first + 1)
+        rows = slice(start - edges[first], stop - edges[first])
+        result.append(task(None, cut_rows, rows, *blocks[first:last]))
     return result
 
 
