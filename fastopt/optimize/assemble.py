@@ -19,7 +19,6 @@ from _fastopt.optimize.searches import Backtracking, Fixed
 from _fastopt.optimize.wolfe import Wolfe
 from fastopt.native import bind
 from fastopt.optimize.arguments import (
-    Box,
     check_bounds,
     check_method,
     check_options,
@@ -77,6 +76,8 @@ def plan(
         warnings.warn(f"{method} does not use hess.", RuntimeWarning, stacklevel=4)
 
     checked = check_options(options, method) if options else {}
+    if "eps" in checked and checked["eps"].shape not in ((), (1,), (n,)):
+        raise ValueError(f"eps must be one step or {n}, but has shape {checked['eps'].shape}.")
     if tol is not None:
         for key in ("gtol", "ftol") if method == "lbfgs" else ("gtol",):
             checked.setdefault(key, check_tolerance(tol, "tol"))
@@ -86,32 +87,39 @@ def plan(
 def build(fun: Any, args: Any, jac: Any, hess: Any, settings: dict[str, Any]) -> Driver:
     """Return the driver for a function and the settings from `plan`."""
     n, box, options = settings["n"], settings["box"], settings["options"]
-    objective, natives = make_objective(fun, n, args, jac, hess, box, options.get("eps"))
-    method, search = _make_method(settings["method"], n, box is not None, options)
+    name = settings["method"]
+    objective: Objective
+    objective, natives = (
+        (fun, []) if isinstance(fun, Objective) else make_function(fun, n, args, jac, hess)
+    )
+    differenced_hessian = name == "newton" and not objective.has_hessian
+    if not objective.has_gradient:
+        # Forward differences are too rough to difference again.
+        central = jac == "3-point" or differenced_hessian
+        objective = Differences(objective, central, options.get("eps"), *box or ())
+
+    # Neither a few pairs nor a differenced Hessian can follow a very narrow valley, so the step
+    # is measured now and then, at a small share of their cost.
+    period = 2 * n + 20 if name == "lbfgs" else 10 if differenced_hessian else 0
     patient = "gtol" in options or "ftol" in options
-    rule = ScaleFree(n, box is not None, "step" in options, patient)
-    driver = Driver(objective, method, search, rule, *box or ())
-    driver.natives = natives
+    rule = ScaleFree(n, box is not None, "step" in options, patient, period)
+    driver = Driver(objective, *_make_method(name, n, box is not None, options), rule, *box or ())
+    driver.natives = tuple(natives)
     for key in ("maxiter", "maxfun", "gtol", "ftol"):
         if key in options:
             setattr(driver, key, options[key])
     return driver
 
 
-def make_objective(
-    fun: Any, n: int, args: Any, jac: Any, hess: Any, box: Box | None = None, step: Any = None
-) -> tuple[Objective, tuple[Any, ...]]:
-    """Return an objective that has a gradient, and the compiled functions inside it."""
+def make_function(fun: Any, n: int, args: Any, jac: Any, hess: Any) -> tuple[Function, list[Any]]:
+    """Return the caller's functions as an objective, and those of them that are compiled."""
     if isinstance(jac, str) and jac not in _SCHEMES:
         raise ValueError(f"jac must be a function, True, '2-point' or '3-point', not {jac!r}.")
     if isinstance(hess, str) and hess not in _SCHEMES:
         raise ValueError(f"hess must be a function, '2-point' or '3-point', not {hess!r}.")
-    if step is not None and step.shape not in ((), (1,), (n,)):
-        raise ValueError(f"eps must be one step or {n} of them, but has shape {step.shape}.")
-
-    natives: list[Any] = []
     if not isinstance(args, tuple):
         args = (args,)
+    natives = []
 
     def prepare(function: Any, role: str, name: str) -> Any:
         if (native := bind(function, role, args)) is not None:
@@ -121,22 +129,15 @@ def make_objective(
             raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
         return function
 
-    if isinstance(fun, Objective):
-        objective = fun
-    else:
-        joint = jac is True
-        has_jac = not (jac is None or isinstance(jac, (bool, str)))
-        objective = Function(
-            n,
-            prepare(fun, "value_and_gradient" if joint else "value", "fun"),
-            prepare(jac, "gradient", "jac") if has_jac else None,
-            None if hess is None or isinstance(hess, str) else prepare(hess, "hessian", "hess"),
-            args,
-            joint,
-        )
-    if not objective.has_gradient:
-        objective = Differences(objective, jac == "3-point", step, *box or ())
-    return objective, tuple(natives)
+    joint = jac is True
+    fun = prepare(fun, "value_and_gradient" if joint else "value", "fun")
+    jac = None if joint or _is_absent(jac) else prepare(jac, "gradient", "jac")
+    hess = None if _is_absent(hess) else prepare(hess, "hessian", "hess")
+    return Function(n, fun, jac, hess, args, joint), natives
+
+
+def _is_absent(derivative: Any) -> bool:
+    return derivative is None or derivative is False or isinstance(derivative, str)
 
 
 def _make_method(name: str, n: int, bounded: bool, options: dict[str, Any]) -> tuple[Method, Search]:

@@ -31,6 +31,9 @@ _OF_REASON = {
     (Status.CONVERGED, Reason.ROUNDING): (
         "Converged: what is left of the gradient is at the level of rounding."
     ),
+    (Status.CONVERGED, Reason.FAINT): (
+        "Converged: nothing is left to gain in f. The minimum is flat, so x has fewer digits."
+    ),
     (Status.STALLED, Reason.WRONG_GRADIENT): (
         "f falls where the gradient says that it does not, so the gradient seems wrong. "
         "Try fastopt.check_gradient."

@@ -24,7 +24,6 @@ from _fastopt.kernels.vector cimport add_scaled, combine, dot, norm, scale
 from _fastopt.linalg.cholesky cimport cholesky_downdate, cholesky_solve, cholesky_update
 from _fastopt.linalg.triangular cimport substitute
 from _fastopt.memory cimport require_memory
-from _fastopt.optimize.method cimport knob
 
 cnp.import_array()
 
@@ -85,7 +84,7 @@ cdef double stretch(Pair pair, double yhy) noexcept nogil:
     """
     if not pair.sy > yhy > 0:
         return 1
-    return min(pair.sy / yhy, knob[1])
+    return min(pair.sy / yhy, 4.0)
 
 
 cdef class InverseBFGS(Curvature):

@@ -34,7 +34,7 @@ cdef class Differences(Objective):
     cdef Rows rows
     cdef double* x
     cdef double* steps  # central; 0 until fitted
-    cdef double* typical  # the size of x at the start; 0 until then
+    cdef double* typical  # the largest size of x so far, or 1 if it began at 0
     cdef double* lower
     cdef double* upper
     cdef bint always_central, fixed
@@ -88,9 +88,8 @@ cdef class Differences(Objective):
         cdef Py_ssize_t i
         cdef int status
         memcpy(self.x, x, self.n * sizeof(double))
-        if self.typical[0] == 0:
-            for i in range(self.n):
-                self.typical[i] = fabs(x[i]) if x[i] != 0 else 1
+        for i in range(self.n):
+            self.typical[i] = max(self.typical[i], fabs(x[i])) or 1
         if self.rough:
             status = self.forward(f, g)
             if status or self.rough:
@@ -109,7 +108,8 @@ cdef class Differences(Objective):
 
     cdef int forward(self, double f, double* g) except -1 nogil:
         """Fill g, but give up forward differences for good if they do not resolve the gradient."""
-        cdef double step, value, largest = 0, noise = grain(f)
+        cdef double step, value, noise = grain(f)
+        cdef double steepest = 0, shortest = INFINITY
         cdef Py_ssize_t i
         cdef int status
         for i in range(self.n):
@@ -125,9 +125,10 @@ cdef class Differences(Objective):
                 self.rough = False
                 return 0
             g[i] = (value - f) / step
-            largest = max(largest, fabs(value - f))
+            steepest = max(steepest, fabs(g[i]))
+            shortest = min(shortest, fabs(step))
             noise = min(noise, grain(value))
-        self.rough = self.fixed or largest > 100 * noise
+        self.rough = self.fixed or steepest * shortest > 100 * noise
         return 0
 
     cdef int central(self, Py_ssize_t i, double f, double* slope) except -1 nogil:

@@ -6,7 +6,7 @@ from libc.math cimport fabs, sqrt
 
 from _fastopt.kernels.vector cimport norm
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
-from _fastopt.optimize.objective cimport Objective
+from _fastopt.optimize.objective cimport Objective, address
 from _fastopt.optimize.state cimport FTOL, GTOL, XTOL
 from _fastopt.status cimport CONVERGED, MAX_ITERATIONS, STALLED, STOPPED, UNBOUNDED
 from _fastopt.threads cimport poll_interrupt
@@ -119,9 +119,7 @@ cdef class Driver:
     def run(self, const double[::1] x0):
         """Minimise from x0 and return the Status as an integer."""
         cdef int status
-        if x0.shape[0] != self.state.n:
-            raise ValueError(f"x0 has {x0.shape[0]} items, but the objective has {self.state.n}.")
-        cdef const double* x = &x0[0] if self.state.n else NULL
+        cdef const double* x = address(x0, self.state.n)
         if self.needs_gil:
             return self.solve(x)
         with nogil:

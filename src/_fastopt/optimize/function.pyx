@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from _fastopt.arrays cimport as_double, empty
 from _fastopt.kernels.steps cimport copy
 from _fastopt.optimize.native cimport Native
-from _fastopt.optimize.objective cimport Objective
+from _fastopt.optimize.objective cimport Objective, address
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport NOT_FINITE
 
@@ -63,6 +63,21 @@ cdef class Function(Objective):
             return self.call_hess(x, h)
         return 0 if self.native_hess.call(x, self.n, h) else NOT_FINITE
 
+    def value_at(self, const double[::1] x):
+        cdef double f
+        cdef Rows g = Rows(1, self.n) if self.joint else None
+        require_success(self.value(address(x, self.n), &f, g.data if self.joint else NULL))
+        return f
+
+    def gradient_at(self, const double[::1] x):
+        cdef double f = NAN
+        cdef Rows g = Rows(1, self.n)
+        if self.joint:
+            require_success(self.value(address(x, self.n), &f, g.data))
+        else:
+            require_success(self.gradient(address(x, self.n), f, g.data))
+        return g.array[0]
+
     cdef int call_fun(self, const double* x, double* f, double* g) except -1 with gil:
         value = self.call(self.fun, x)
         if self.joint:
@@ -97,6 +112,12 @@ cdef class Function(Objective):
             self.argument = empty(1, &n, False)
         copy(n, x, <double*>cnp.PyArray_DATA(self.argument))
         return function(self.argument, *self.args) if self.args else function(self.argument)
+
+
+cdef int require_success(int status) except -1:
+    if status:
+        raise ValueError("A compiled function raised an exception. Call it from Python to see which.")
+    return 0
 
 
 cdef bint is_untouched(PyObject* argument, Py_ssize_t n) noexcept:

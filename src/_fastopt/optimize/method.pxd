@@ -41,4 +41,3 @@ cdef class Rule(Part):
 
 # The multiple of the gradient that a method steps by while it knows no curvature.
 cdef double first_step(State state) noexcept nogil
-cdef double[20] knob

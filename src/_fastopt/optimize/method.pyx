@@ -6,7 +6,7 @@ method.pxd states the contracts.
 
 from libc.math cimport fabs, sqrt
 
-from _fastopt.kernels.vector cimport max_abs, norm
+from _fastopt.kernels.vector cimport norm
 
 
 cdef class Part:
@@ -48,7 +48,7 @@ cdef class Rule(Part):
 
 
 cdef double first_step(State state) noexcept nogil:
-    cdef double largest = 0, squares = 0
+    cdef double largest = 0, squares = 0, size = norm(state.n, state.here.x)
     cdef Py_ssize_t i
     for i in range(state.n):
         if not state.is_held(i):
@@ -58,20 +58,6 @@ cdef double first_step(State state) noexcept nogil:
     for i in range(state.n):
         if not state.is_held(i):
             squares += (state.here.g[i] / largest) ** 2
-    cdef double length = 1
-    if knob[0] == 1:
-        length = max(1.0, norm(state.n, state.here.x))
-    if knob[0] == 2:
-        length = norm(state.n, state.here.x) or 1
-    if knob[0] == 3:
-        length = max(1.0, max_abs(state.n, state.here.x))
-    if knob[0] == 4:
-        length = sqrt(state.n)
-    if knob[0] == 5:
-        length = max(1.0, 0.1*norm(state.n, state.here.x))
-    return length / (largest * sqrt(squares))
-
-def set_knob(i, v):
-    knob[i] = v
-
-knob[1]=1; knob[2]=1; knob[4]=2; knob[5]=0.5; knob[6]=10; knob[7]=3; knob[8]=0
+    # A step of unit length is the custom, but x's own size overrules it if they are far apart.
+    cdef double length = min(max(1.0, size / 100), 10 * size) if size > 1e-100 else 1
+    return length / largest / sqrt(squares)

@@ -23,3 +23,7 @@ cdef class Objective:
     cdef void reset(self) noexcept nogil
     # Count `calls` evaluations, or return False if the budget lacks them.
     cdef bint spend(self, Py_ssize_t calls) noexcept nogil
+
+
+# The first item of x, which must have n.
+cdef const double* address(const double[::1] x, Py_ssize_t n) except? NULL

@@ -44,3 +44,9 @@ cdef class Objective:
     def load(self, saved):
         """Take up what `save` returned."""
         self.nfev, self.njev, self.nhev = saved["counts"]
+
+
+cdef const double* address(const double[::1] x, Py_ssize_t n) except? NULL:
+    if x.shape[0] != n:
+        raise ValueError(f"x has {x.shape[0]} items, but the objective has {n} variables.")
+    return &x[0] if n else NULL

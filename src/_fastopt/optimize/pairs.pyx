@@ -99,7 +99,8 @@ cdef class Pairs(Curvature):
         for j in range(self.count - 1, -1, -1):
             row = self.gram.data + j * self.gram.stride
             rho = 1 / row[2 * j] if row[2 * j] > 0 else 0
-            gamma = gamma or (row[2 * j] / row[2 * j + 1] if rho else 0)
+            if rho and not gamma:
+                gamma = row[2 * j] / row[2 * j + 1]
             alpha = rho * along[2 * j]
             weights[2 * j], weights[2 * j + 1] = rho, alpha
             for i in range(j + 1):

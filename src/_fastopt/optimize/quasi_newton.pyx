@@ -9,8 +9,9 @@ from libc.float cimport DBL_EPSILON
 
 from _fastopt.kernels.history cimport Box, choose_free, confine
 from _fastopt.kernels.steps cimport blend, secant_pair
+from _fastopt.kernels.vector cimport all_finite
 from _fastopt.optimize.curvature cimport Curvature, Pair, has_curvature
-from _fastopt.optimize.method cimport Method, first_step, knob
+from _fastopt.optimize.method cimport Method, first_step
 from _fastopt.optimize.pairs cimport Pairs
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.optimize.state cimport State
@@ -78,16 +79,24 @@ cdef class LimitedMemory(QuasiNewton):
     cdef int find_direction(self, State state) except -1 nogil:
         cdef double changes
         if self.pairs.count == 0:
-            self.pairs.gamma = 1 / self.pairs.init_scale if self.pairs.init_scale else first_step(state)
+            self.pairs.gamma = self.first_scale(state)
         if not state.lower:
             return self.pairs.descend(state.here.g, state.direction, &state.slope)
 
         cdef Box box = Box(state.here.x, state.here.g, state.lower, state.upper, self.rows.data)
-        choose_free(state.n, box, self.pairs.gamma * knob[2], &changes)
+        choose_free(state.n, box, 2 * self.pairs.gamma, &changes)
         if changes:
             self.pairs.known = 0
         self.pairs.descend(state.here.g, state.direction, &state.slope)
         return confine(state.n, box, state.direction, &state.slope)
+
+    cdef double first_scale(self, State state) noexcept nogil:
+        if self.pairs.init_scale:
+            return 1 / self.pairs.init_scale
+        # A closed box limits the step, and there L-BFGS-B starts from the plain identity.
+        if state.lower and all_finite(state.n, state.lower) and all_finite(state.n, state.upper):
+            return 1 if state.nit == 0 else first_step(state)
+        return first_step(state)
 
     cdef int learn(self, State state) except -1 nogil:
         # The pair is formed where it will lie, which saves copying it.

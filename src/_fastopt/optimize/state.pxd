@@ -15,6 +15,7 @@ cpdef enum Reason:
     FTOL
     XTOL
     ROUNDING  # f cannot be lowered by more than its noise
+    FAINT  # f has all but vanished, though x is still moving
     WRONG_GRADIENT
     BAD_START
     BAD_HESSIAN

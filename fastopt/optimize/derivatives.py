@@ -1,0 +1,156 @@
+"""Derivatives by central differences, each at the step where neighbouring steps agree best.
+
+Too short a step drowns in rounding and too long a one in curvature; between them, the estimates
+agree. Finding that place assumes nothing of the units of x or the precision of f.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastopt.optimize.assemble import make_function
+from fastopt.optimize.minimize import as_point
+
+Array = NDArray[np.float64]
+_RUNG = 5.0  # between steps: no power of two, lest rounded values agree by accident
+
+
+class _Estimate(NamedTuple):
+    step: float
+    value: Any
+    size: float  # against which to judge it: 0 if the step changed nothing
+    error: float = math.inf
+
+
+def gradient(fun: Any, x: ArrayLike, *, args: Any = ()) -> Array:
+    """Return the gradient of ``fun(x, *args)``, typically to nine digits in 4n evaluations.
+
+    Examples
+    --------
+    >>> fastopt.gradient(lambda x: x[0] ** 2 * x[1], [3, 2]).round(7)
+    array([12.,  9.])
+    """
+    x = as_point(x, "x")
+    function, _ = make_function(fun, x.size, args, None, None)
+    return np.array([slope.value for slope in _differentiate(function.value_at, x, 1)], float)
+
+
+def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array:
+    """Return the Hessian of ``fun(x, *args)``, which is exactly symmetric.
+
+    With `jac`, a function or True as for `minimize`, it differences the gradient at about 4n
+    points. Otherwise it differences `fun` twice, at about 2n² points, and has fewer digits.
+
+    Examples
+    --------
+    >>> fastopt.hessian(lambda x: x[0] ** 2 * x[1] ** 2, [3, 2]).round(4)
+    array([[ 8., 24.],
+           [24., 18.]])
+    """
+    x = as_point(x, "x")
+    function, _ = make_function(fun, x.size, args, jac, None)
+    if function.has_gradient:
+        rows = [row.value for row in _differentiate(function.gradient_at, x, 1)]
+        matrix = np.reshape(rows, (x.size, x.size))
+        return (matrix + matrix.T) / 2
+
+    diagonal = _differentiate(function.value_at, x, 2)
+    matrix = np.diag([entry.value for entry in diagonal])
+    steps = np.diag([entry.step for entry in diagonal])
+    for i, j in zip(*np.tril_indices(x.size, -1), strict=True):
+        u, v, f = steps[i], steps[j], function.value_at
+        twist = (f(x + u + v) - f(x + u - v)) - (f(x - u + v) - f(x - u - v))
+        matrix[i, j] = matrix[j, i] = twist / (2 * u[i]) / (2 * v[j])
+    return matrix
+
+
+def check_gradient(fun: Any, jac: Any, x: ArrayLike, *, args: Any = ()) -> float:
+    """Return the relative error of the gradient `jac`, a function or True, against differences.
+
+    A right gradient scores about 1e-7 or less, and a wrong one about 1. The score is that of the
+    worst component, so it depends neither on the scale of f nor on the units of x.
+
+    Examples
+    --------
+    >>> fun = lambda x: np.sum(np.sin(x))
+    >>> fastopt.check_gradient(fun, np.cos, [1, 2]) < 1e-7
+    True
+    >>> round(fastopt.check_gradient(fun, lambda x: -np.cos(x), [1, 2]), 3)
+    2.0
+    """
+    x = as_point(x, "x")
+    function, _ = make_function(fun, x.size, args, jac, None)
+    if not function.has_gradient:
+        raise TypeError(f"jac must be a function or True, not {jac!r}.")
+    worst = 0.0
+    slopes = _differentiate(function.value_at, x, 1)
+    for given, slope in zip(function.gradient_at(x).tolist(), slopes, strict=True):
+        if not math.isfinite(given):
+            return math.inf
+        # What the differences cannot resolve is not held against the gradient.
+        excess = abs(given - slope.value) - 10 * min(slope.error, 1e-2) * slope.size
+        if excess > 0:
+            worst = max(worst, excess / max(abs(given), slope.size))
+    return float(worst)
+
+
+def _differentiate(function: Callable[[Array], Any], x: Array, order: int) -> list[_Estimate]:
+    """Return the first or the second derivative along each axis."""
+    centre = function(x)
+    if not np.isfinite(centre).all():
+        raise ValueError("The function is NaN or infinite at x.")
+    return [_along_axis(function, x, centre, i, order) for i in range(x.size)]
+
+
+def _along_axis(
+    function: Callable[[Array], Any], x: Array, centre: Any, i: int, order: int
+) -> _Estimate:
+    def estimate(step: float) -> _Estimate:
+        step = float((abs(x[i]) + step) - abs(x[i]))
+        ahead, behind = x.copy(), x.copy()
+        ahead[i] += step
+        behind[i] -= step
+        after, before = function(ahead), function(behind)
+        with np.errstate(all="ignore"):
+            rise, fall = np.subtract(after, centre) / step, np.subtract(centre, before) / step
+            value = (rise + fall) / 2 if order == 1 else (rise - fall) / step
+            size = (abs(rise) + abs(fall)) / 2 if order == 1 else abs(value)
+        return _Estimate(step, value, float(size.max()))
+
+    share, good = (4e-6, 1e-8) if order == 1 else (1e-4, 1e-6)
+    size = abs(x[i]) if abs(x[i]) > 1e-100 else 1.0
+    first = estimate(share * size)
+    best = _walk(estimate, first, first, _RUNG, 0.1 * max(size, 1), good)
+    if best.error > 100 * good:
+        best = _walk(estimate, first, best, 1 / _RUNG, 1e-13 * size, good)
+    if best.error > 0.1:
+        # Nothing agreed, as happens where the derivative is zero.
+        best = estimate(share * max(size, 1))
+    if not np.isfinite(best.value).all():
+        raise ValueError(f"The function is NaN or infinite on one side of x[{i}], however close.")
+    return best
+
+
+def _walk(
+    estimate: Callable[[float], _Estimate],
+    last: _Estimate,
+    best: _Estimate,
+    factor: float,
+    limit: float,
+    good: float,
+) -> _Estimate:
+    """Scale the step towards `limit` until two estimates agree, or have begun to drift apart."""
+    while best.error > good and (last.step * factor < limit) == (factor > 1):
+        new = estimate(last.step * factor)
+        fine, coarse = (last, new) if factor > 1 else (new, last)
+        if 0 < fine.size < math.inf and coarse.size < math.inf:
+            error = float(np.max(abs(fine.value - coarse.value))) / fine.size
+            if error < best.error:
+                best = fine._replace(error=error)
+            elif best.error < 1e-3 and error > 4 * best.error:
+                break
+        last = new
+    return best

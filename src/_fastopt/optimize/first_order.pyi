@@ -1,0 +1,13 @@
+from _fastopt.optimize.method import Method
+from _fastopt.optimize.searches import Backtracking
+
+class GradientDescent(Method):
+    def __init__(self, step: float) -> None: ...
+
+class Momentum(GradientDescent):
+    def __init__(self, n: int, step: float, momentum: float) -> None: ...
+
+class Nesterov(Momentum): ...
+
+class Coasting(Backtracking):
+    def __init__(self, method: Momentum, max_trials: int) -> None: ...

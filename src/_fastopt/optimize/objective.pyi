@@ -1,0 +1,9 @@
+class Objective:
+    n: int
+    nfev: int
+    njev: int
+    nhev: int
+    has_gradient: bool
+    has_hessian: bool
+    needs_gil: bool
+    is_differenced: bool

@@ -1,0 +1,140 @@
+"""What values of f near the current point say, whatever the gradient says.
+
+They show how noisy f is. They also show an inflection, which derivatives take for a minimum, and
+a wrong gradient that vanishes where the true one does not.
+"""
+
+from libc.math cimport INFINITY, fabs, hypot, isfinite
+
+from _fastopt.kernels.vector cimport all_finite
+from _fastopt.optimize.method cimport AGAIN, MOVED
+from _fastopt.optimize.scales cimport Scales, measure_scales, scatter, size_of, width_of
+from _fastopt.optimize.state cimport WRONG_GRADIENT
+from _fastopt.status cimport STALLED
+
+cdef enum:
+    POINTS = 7
+
+
+cdef int look_around(State state) except -1 nogil:
+    cdef Scales scales = measure_scales(state)
+    cdef double noise, drop
+    cdef int outcome, side
+    for side in range(3):
+        if not place_nearby(state, &scales, side):
+            continue
+        outcome = state.evaluate(&state.trial)
+        if outcome:
+            return outcome
+        drop = state.here.f - state.trial.f
+        if drop > 100 * state.rounding():
+            break
+    else:
+        return UNDECIDED
+
+    outcome = measure_noise(state, 3, &noise)
+    if outcome:
+        return outcome
+    if state.objective.sharpen(noise):
+        return refresh_gradient(state)
+    if drop <= 10 * noise:
+        return UNDECIDED
+    place_nearby(state, &scales, side)
+    outcome = state.evaluate(&state.trial) or state.differentiate(&state.trial)
+    if outcome:
+        return outcome
+    if foreseen_drop(state) > drop / 10:
+        return MOVED
+    state.reason = WRONG_GRADIENT
+    return STALLED
+
+
+cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
+    """Put the trial point 100 widths off: either way along a scattered line, or along the step."""
+    cdef double length = 0, x, width
+    cdef Py_ssize_t i
+    if side == 2:
+        for i in range(state.n):
+            width = width_of(state, scales, i)
+            if width > 0:
+                length = max(length, fabs(state.direction[i]) / width)
+        if not 0 < length < 100:
+            return False
+    for i in range(state.n):
+        if side == 2:
+            x = state.here.x[i] + 100 * (state.direction[i] / length)
+        else:
+            x = state.here.x[i] + (100 if side else -100) * scatter(i, 0) * width_of(state, scales, i)
+        state.trial.x[i] = min(max(x, state.lower[i]), state.upper[i]) if state.lower else x
+    return True
+
+
+cdef double foreseen_drop(State state) noexcept nogil:
+    """Return the most that the gradients at the two points let f fall between them."""
+    cdef double near = 0, far = 0, move
+    cdef Py_ssize_t i
+    for i in range(state.n):
+        move = state.trial.x[i] - state.here.x[i]
+        near -= state.here.g[i] * move
+        far -= state.trial.g[i] * move
+    return max(near, far) if isfinite(far) else 0
+
+
+cdef int measure_noise(State state, double spacing, double* noise) except -1 nogil:
+    """At points close enough together, third differences of a smooth function vanish, while
+    those of independent errors of variance σ² have variance 20 σ² (Moré and Wild).
+    """
+    cdef Scales scales = measure_scales(state)
+    cdef double[POINTS] f
+    cdef double third
+    cdef int status, repeats, k
+    noise[0] = 0
+    f[0] = state.here.f
+    for _ in range(3):
+        repeats = 0
+        for k in range(1, POINTS):
+            place_scattered(state, &scales, k * spacing, POINTS * spacing)
+            status = state.evaluate(&state.trial)
+            if status or state.trial.f == INFINITY:
+                return status
+            f[k] = state.trial.f
+            repeats += f[k] == f[k - 1]
+        if 2 * repeats < POINTS:
+            break
+        # f moves in steps, and these points have mostly stayed on one.
+        spacing *= 100
+
+    for k in range(3, POINTS):
+        third = (f[k] - f[k - 3]) - 3 * (f[k - 1] - f[k - 2])
+        noise[0] = hypot(noise[0], third)
+    noise[0] /= (20.0 * (POINTS - 3)) ** 0.5
+    # Roughness on this scale is the shape of f, and no excuse for anything.
+    if noise[0] > 1e-5 * max(fabs(state.here.f), state.first_f - state.here.f):
+        noise[0] = 0
+    return 0
+
+
+cdef void place_scattered(State state, Scales* scales, double step, double last) noexcept nogil:
+    """Put the trial point `step` widths along a line that stays in the bounds up to `last`."""
+    cdef double x, move
+    cdef Py_ssize_t i
+    for i in range(state.n):
+        x = state.here.x[i]
+        move = scatter(i, 0) * min(width_of(state, scales, i), scales.resolution * size_of(state, scales, i))
+        if state.lower:
+            if not state.lower[i] <= x + last * move <= state.upper[i]:
+                move = fabs(move) if state.upper[i] - x > x - state.lower[i] else -fabs(move)
+            if not state.lower[i] <= x + last * move <= state.upper[i]:
+                move = 0
+        state.trial.x[i] = x + step * move
+
+
+cdef int refresh_gradient(State state) except -1 nogil:
+    state.objective.njev += 1
+    cdef int status = state.objective.gradient(state.here.x, state.here.f, state.trial.g)
+    if status:
+        return status
+    if all_finite(state.n, state.trial.g):
+        state.here.g, state.trial.g = state.trial.g, state.here.g
+        state.version += 1
+    return AGAIN
