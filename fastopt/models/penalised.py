@@ -60,6 +60,14 @@ class Solution:
     on_boundary: bool = False
     separated: tuple[int, ...] = ()
 
+    @classmethod
+    def of(cls, fit: core.Fit) -> Solution:
+        pearson = fit.dispersion * fit.df_resid
+        counts = fit.status, fit.nit, fit.passes
+        return cls(
+            fit.beta, fit.deviance, pearson, *counts, fit.family, fit.on_boundary, fit.separated
+        )
+
 
 class Solver(Protocol):
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
@@ -135,11 +143,7 @@ class Direct:
             callback=request.callback and report,
             step=lambda model: self.make_step(model).aim(request.l1, request.l2, request.tol),
         )
-        pearson = fit.dispersion * fit.df_resid
-        return Solution(
-            fit.beta, fit.deviance, pearson, fit.status, fit.nit, fit.passes, fit.family,
-            fit.on_boundary, fit.separated,
-        )  # fmt: skip
+        return Solution.of(fit)
 
 
 def describe(data: Data, solution: Solution, inference: bool, estimated: bool) -> core.Fit:
