@@ -5,7 +5,6 @@ The minimiser sees the coefficients of standardised columns, so that units do no
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +22,8 @@ from fastopt.status import Status
 if TYPE_CHECKING:
     from fastopt.models.families import Family
     from fastopt.models.sources import Data
+
+BUDGETS = {Status.MAX_ITERATIONS: "maxiter", Status.MAX_EVALUATIONS: "maxfun"}
 
 
 def fit_by_minimiser(
@@ -67,10 +68,17 @@ def fit_by_minimiser(
 
     params = to_caller(design, result.x, None, 1.0)[0]
     beta = core.internal_start(params, data.sample.design, family)
-    status = Status.STALLED if result.status == Status.UNBOUNDED else result.status
+
+    # Unless the caller's own budget ended the run, a failure may be separation, which `finish`
+    # looks for after a stall.
+    spent = result.status in BUDGETS and BUDGETS[result.status] in (options or ())
+    status = result.status if result.success or spent else Status.STALLED
     covariance = model.size <= GRAM_LIMIT
     fit = core.finish(data, family, beta, l2, status, result.nit, inference, covariance)
-    return replace(fit, passes=fit.passes + model.passes)
+    fit.passes += model.passes
+    if fit.status == Status.STALLED:
+        fit.status = result.status
+    return fit
 
 
 def standardised(data: Any, matrix: Any) -> Data:

@@ -14,13 +14,12 @@ import numpy as np
 from _fastopt.arrays import as_double, require_finite
 from fastopt.batch import run_batch, warn_failures
 from fastopt.chunks import is_dask
-from fastopt.models import core, solvers
+from fastopt.models import core, rescue, solvers
 from fastopt.models.local import Local
 from fastopt.models.path_result import GLMPath
 from fastopt.models.penalised import Request, Solution, balanced
 from fastopt.models.prepare import sort_arguments
 from fastopt.models.remote import Remote
-from fastopt.models.rescue import _require_finite as require_finite_design
 from fastopt.models.sources import intercept_only, mapped
 from fastopt.status import Status
 
@@ -152,7 +151,7 @@ def largest_pull(data: Any, null: core.Fit, beta: np.ndarray) -> float:
     design = data.sample.design
     deviance, gradient, _ = core.model_of(data, null.family.with_all_rows()).at(beta)
     if not np.isfinite(deviance):
-        data.reduce(require_finite_design, max)
+        data.reduce(rescue.require_finite, max)
         raise ValueError("Coefficients of zero give no valid mean under this link. Give alphas.")
     pull = abs(gradient.reshape(-1, design.columns) / design.scale)[:, design.intercept :]
 

@@ -83,7 +83,7 @@ class GLMPath(BatchResult):
         beta = np.reshape([solution.beta for solution in solutions], shape)
         params = to_caller(design, beta, None, 1.0)[0].reshape(shape)
         nonzero = np.count_nonzero(beta[..., design.intercept :], axis=(1, 2))
-        ranks = nonzero + design.intercept * source.family.predictors
+        ranks = np.count_nonzero(beta, axis=(1, 2))
 
         totals: dict[Family, Totals] = {}
         loglike, own = [], []

@@ -155,7 +155,7 @@ def test_same_bits_on_any_thread_count(rng, on_each_thread_count):
         ({"l1": 1, "l2": np.inf}, "l2 must be"),
         ({"l1": 1, "firth": True}, "firth"),
         ({"l1": 1, "start": [0]}, "start"),
-        ({"l1": 1, "cov": "HC1"}, "no covariance"),
+        ({"l1": 1, "cov": "HC1"}, "no standard errors"),
     ],
 )
 def test_bad_arguments_raise(arguments, text):

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from _fastopt.glm.family cimport is_canonical, is_linear
-from _fastopt.glm.model cimport EXPECTED, ROUGH, Model
+from _fastopt.glm.model cimport OBSERVED, ROUGH, Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE, INDEFINITE
 from _fastopt.kernels.vector cimport add_scaled, scale
@@ -28,6 +28,9 @@ cdef enum:
 # space, which ends where a coefficient reaches zero, as it should.
 cdef double DAMPING = 1e-12
 
+# Single precision leaves errors near 1e-7 in a Gram matrix, relative to its diagonal.
+cdef double LEAST_ROUGH_EIGENVALUE = 1e-5
+
 # A slope must pass l1 by this factor to free a coefficient, lest rounding free a repeated column.
 cdef double MARGIN = 1 + 1e-13
 
@@ -41,7 +44,6 @@ cdef class LassoStep(ProximalStep):
     cdef Py_ssize_t factored  # how many coefficients `factor` is for, or −1 if it is out of date
     cdef double damping
     cdef double forcing  # the share of its residual that a step may leave
-    cdef bint rough, needs_digits
 
     def __init__(self, Model model not None):
         super().__init__(model, 3)
@@ -58,11 +60,11 @@ cdef class LassoStep(ProximalStep):
 
     cdef int prepare(self, Model model) except -1 nogil:
         cdef Py_ssize_t i, j, size = self.size
-        self.rough = model.kind == ROUGH
-        if self.rough and self.needs_digits:
+        if model.kind == ROUGH and not self.is_definite(model, -LEAST_ROUGH_EIGENVALUE):
             return INDEFINITE
-        if model.kind != EXPECTED and not is_canonical(&model.family) and not self.is_convex(model):
-            return INDEFINITE
+        if model.kind == OBSERVED and not is_canonical(&model.family):
+            if not self.is_definite(model, 1e-9):
+                return INDEFINITE
         for i in range(size):
             self.curvature[i] = model.hessian[i * model.stride + i]
             for j in range(i + 1):
@@ -72,19 +74,19 @@ cdef class LassoStep(ProximalStep):
         self.damping = DAMPING
         return DEFINITE
 
-    cdef int is_convex(self, Model model) except -1 nogil:
-        """Whether the Hessian is positive semidefinite, as some links' need not be."""
+    cdef int is_definite(self, Model model, double shift) except -1 nogil:
+        """Whether H + shift · diag(H) is positive definite, leaving empty columns aside."""
         cdef Py_ssize_t i, size = self.size
         cdef double* row
         self.factored = -1
         for i in range(size):
             row = self.factor + i * size
             memcpy(row, model.hessian + i * model.stride, (i + 1) * sizeof(double))
-            row[i] = row[i] * (1 + 1e-9) if row[i] != 0 else 1
+            row[i] = row[i] * (1 + shift) if row[i] != 0 else 1
         return cholesky(size, self.factor, size, self.factor, size) == size
 
     cdef int descend(self, Model model) except -1 nogil:
-        cdef Py_ssize_t j, flips, _, since_face = 0
+        cdef Py_ssize_t j, flips, _, since_face = 0, idle = 0
         for j in range(self.size):
             if self.gram[j * self.size + j] != self.diagonal[j]:
                 self.gram[j * self.size + j] = self.diagonal[j]
@@ -92,9 +94,10 @@ cdef class LassoStep(ProximalStep):
 
         cdef double residual = self.residual()
         cdef double target = max(self.forcing * residual, self.rounding(model))
-        cdef double rate
+        cdef double rate, best = residual
         for _ in range(MOST_SWEEPS):
-            if not residual > max(target, self.rounding(model)):
+            # Faces that gain nothing, with the signs settled, have met rounding error.
+            if not residual > max(target, self.rounding(model)) or idle > 3:
                 return 0
             flips = self.sweep()
             rate = residual
@@ -104,9 +107,11 @@ cdef class LassoStep(ProximalStep):
             if (flips == 0 or since_face >= self.patience()) and (
                 residual * pow(rate, self.patience()) > target
             ):
-                self.solve_face()
+                flips += self.solve_face()
                 residual = self.residual()
                 since_face = 0
+                idle = idle + 1 if flips == 0 and residual > best / 2 else 0
+                best = min(best, residual)
             poll_interrupt()
         return 1
 
@@ -152,20 +157,29 @@ cdef class LassoStep(ProximalStep):
                 self.factor[a * count + a] *= 1 + self.damping
             if cholesky(count, self.factor, count, self.factor, count) == count:
                 self.factored = count
-                for a in range(count if self.rough else 0):
-                    j = self.face[a]
-                    self.needs_digits |= self.factor[a * count + a] ** 2 < 1e-4 * self.diagonal[j]
                 return count
             self.damping *= 1000
-            self.needs_digits = True
         return 0
 
-    cdef int solve_face(self) except -1 nogil:
-        """Head for the face's minimum. Where a coefficient reaches zero, hold it and go on."""
+    cdef Py_ssize_t solve_face(self) except -1 nogil:
+        """Go to the minimum of the face, or of a part of it. Return how many coefficients left.
+
+        Stopping short would let the next sweep bring back the same coefficients, round after round.
+        """
+        cdef Py_ssize_t drops = 0
+        while not self.cross_face(&drops):
+            poll_interrupt()
+        return drops
+
+    cdef int cross_face(self, Py_ssize_t* total) except -1 nogil:
+        """Head for the face's minimum, holding each coefficient that reaches zero on the way.
+
+        Return 0 if the smaller face that is left must be factored before going further.
+        """
         cdef Py_ssize_t count = self.factor_face()
         cdef double* step = self.spare
         cdef double* x = step + self.size
-        cdef Py_ssize_t a, j, drops, blocking
+        cdef Py_ssize_t a, j, blocking = -1, drops = 0
         cdef double length
         for a in range(count):
             j = self.face[a]
@@ -173,7 +187,7 @@ cdef class LassoStep(ProximalStep):
             step[a] = -least_slope(x[a], self.slope[j], self.l1[j])
         cholesky_solve(count, self.factor, count, step)
 
-        for drops in range(MOST_DROPS):
+        while drops < MOST_DROPS:
             length, blocking = 1, -1
             for a in range(count):
                 if x[a] == 0:
@@ -185,10 +199,13 @@ cdef class LassoStep(ProximalStep):
                 break
             x[blocking] = 0
             scale(count, 1 - length, step, step)
-            if not self.hold(blocking, drops, step):
+            drops += 1
+            if not self.hold(blocking, drops - 1, step):
                 break
-        self.move_if_lower(count, x)
-        return 0
+        if not self.move_if_lower(count, x):
+            return 1
+        total[0] += drops
+        return blocking < 0
 
     cdef bint hold(self, Py_ssize_t held, Py_ssize_t earlier, double* step) noexcept nogil:
         """Turn `step` into the best one that leaves this coefficient where it is.
@@ -209,7 +226,7 @@ cdef class LassoStep(ProximalStep):
         scale(count, 1 / sqrt(u[held]), u, u)
         return True
 
-    cdef void move_if_lower(self, Py_ssize_t count, double* x) noexcept nogil:
+    cdef bint move_if_lower(self, Py_ssize_t count, double* x) noexcept nogil:
         """Move the face to x, unless rounding in a nearly singular factor has made that worse."""
         cdef double* old_slope = self.spare + 2 * self.size
         cdef double old, change = 0
@@ -229,3 +246,4 @@ cdef class LassoStep(ProximalStep):
                 self.point[self.face[a]] = x[a]
             self.damping = min(1000 * self.damping, 1e-6)
             self.factored = -1
+        return change <= 0

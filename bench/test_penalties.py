@@ -1,0 +1,137 @@
+"""Sparse, categorical and penalised GLMs."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from glm_peers import bernoulli, close_to, contenders, correlated, scikit_learn, signal
+from glum import GeneralizedLinearRegressor
+from scipy import sparse
+from sklearn import linear_model
+
+import fastopt
+
+
+def words(rng, rows, columns, per_row):
+    """Counts of words whose frequencies follow Zipf's law."""
+    shares = 1 / (np.arange(columns) + 10)
+    chosen = rng.choice(columns, rows * per_row, p=shares / shares.sum()).astype(np.intc)
+    places = np.arange(rows, dtype=np.intc).repeat(per_row), chosen
+    return sparse.csr_matrix((np.ones(len(chosen)), places), shape=(rows, columns))
+
+
+def respond(rng, X, family, relevant=None):
+    eta = signal(rng, X[:, :relevant], 1.5)
+    if family == "poisson":
+        return rng.poisson(np.exp(eta / 3)).astype(float)
+    return bernoulli(rng, eta) if family == "binomial" else eta + rng.standard_normal(len(eta))
+
+
+def flat(model):
+    return np.append(model.intercept_, model.coef_)
+
+
+def glum(X, y, family, l1, l2, tol, **settings):
+    strength = {"alpha": (l1 + l2) / len(y), "l1_ratio": l1 / (l1 + l2 or 1)}
+    model = GeneralizedLinearRegressor(family=family, gradient_tol=tol, **strength, **settings)
+    return flat(model.fit(X, y))
+
+
+def logistic(X, y, l1, l2, solver, tol):
+    # liblinear penalises its intercept, less so the longer that column is.
+    settings = {"C": 1 / (l1 + l2), "l1_ratio": l1 / (l1 + l2), "intercept_scaling": 1e6}
+    model = linear_model.LogisticRegression(solver=solver, tol=tol, max_iter=1000, **settings)
+    return flat(model.fit(X, y))
+
+
+def least_squares(X, y, l1, l2, tol):
+    if l1:
+        model = linear_model.Lasso(l1 / len(y), tol=tol, max_iter=100_000)
+    else:
+        model = linear_model.Ridge(l2, tol=tol)
+    return flat(model.fit(X, y))
+
+
+def race(compare, job, target, ours, candidates):
+    exact = ours()
+    compare(job, target, ours, contenders(candidates, exact), close_to(exact))
+
+
+@pytest.mark.parametrize(
+    "rows, columns, per_row, family",
+    [(2000, 50, 4, "binomial"), (100_000, 300, 10, "binomial"), (100_000, 1000, 10, "poisson")],
+)
+def test_sparse(compare, rng, rows, columns, per_row, family):
+    X = words(rng, rows, columns, per_row)
+    X.data = rng.uniform(0.5, 1.5, X.nnz)
+    y, link = respond(rng, X, family), "logit" if family == "binomial" else "log"
+    candidates = {"glum": partial(glum, X.tocsc(), y, family, 0, 0)}
+    for solver in ("newton-cholesky", "lbfgs"):
+        candidates[f"scikit-learn {solver}"] = partial(scikit_learn, X, y, family, link, solver)
+    job = f"sparse {family}, {rows:,} × {columns:,}"
+    race(compare, job, 2, lambda: fastopt.glm(X, y, family).params, candidates)
+
+
+@pytest.mark.parametrize("rows, levels", [(5000, (8, 30)), (200_000, (20, 50, 1000))])
+def test_categorical(compare, rng, rows, levels):
+    frame = pd.DataFrame(correlated(rng, rows, 5), columns=list("abcde"))
+    eta = signal(rng, frame.to_numpy(), 0.3)
+    for k, count in enumerate(levels):
+        codes = rng.integers(0, count, rows)
+        frame[f"factor{k}"] = pd.Categorical(codes)
+        eta += rng.normal(0, 0.3, count)[codes]
+    y = rng.poisson(np.exp(eta)).astype(float)
+    dummies = pd.get_dummies(frame.iloc[:, 5:], drop_first=True, sparse=True, dtype=float)
+    X = sparse.hstack([frame.iloc[:, :5].to_numpy(), dummies.sparse.to_coo()], format="csr")
+    candidates = {
+        "glum": partial(glum, frame, y, "poisson", 0, 0, drop_first=True),
+        "scikit-learn": partial(scikit_learn, X, y, "poisson", "log", "newton-cholesky"),
+    }
+    job = f"categorical Poisson, {rows:,} rows, {sum(levels):,} levels"
+    race(compare, job, 2, lambda: fastopt.glm(frame, y, "poisson").params, candidates)
+
+
+def glum_path(X, y, family, alphas, tol):
+    settings = {"alpha": list(alphas), "alpha_search": True, "l1_ratio": 1, "gradient_tol": tol}
+    model = GeneralizedLinearRegressor(family=family, **settings).fit(X, y)
+    return np.column_stack([model.intercept_path_, model.coef_path_])
+
+
+def scikit_learn_path(X, y, alphas, tol):
+    means = X.mean(axis=0)
+    settings = {"alphas": alphas, "tol": tol, "max_iter": 100_000, "copy_X": False}
+    w = linear_model.lasso_path(X - means, y - y.mean(), **settings)[1].T
+    return np.column_stack([y.mean() - w @ means, w])
+
+
+@pytest.mark.parametrize(
+    "rows, columns, family",
+    [(10_000, 100, "gaussian"), (200, 2000, "gaussian"), (5000, 50, "binomial")],
+)
+def test_path(compare, rng, rows, columns, family):
+    X = np.asfortranarray(correlated(rng, rows, columns))
+    y = respond(rng, X, family, relevant=20)
+    alphas = fastopt.glm_path(X, y, family).alphas
+    if family == "gaussian":
+        candidates = {"scikit-learn": partial(scikit_learn_path, X, y, alphas)}
+    else:
+        candidates = {"glum": partial(glum_path, X, y, family, alphas)}
+    job = f"{family} lasso path, {rows:,} × {columns:,}, 100 strengths"
+    race(compare, job, 2, lambda: fastopt.glm_path(X, y, family).params, candidates)
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_wide(compare, rng, kind, family, penalty):
+    X = rng.standard_normal((300, 10_000)) if kind == "dense" else words(rng, 10_000, 30_000, 50)
+    y = respond(rng, X, family, relevant=30 if kind == "dense" else 1000)
+    l1, l2 = (0, 10) if penalty == "ridge" else (20 if family == "gaussian" else 5, 0)
+    if family == "gaussian":
+        candidates = {"scikit-learn": partial(least_squares, X, y, l1, l2)}
+    else:
+        solvers = ["liblinear", "saga"] if l1 else ["newton-cg", "lbfgs"]
+        candidates = {f"scikit-learn {s}": partial(logistic, X, y, l1, l2, s) for s in solvers}
+    job = f"wide {kind} {family} {penalty}, {X.shape[0]:,} × {X.shape[1]:,}"
+    race(compare, job, 1, lambda: fastopt.glm(X, y, family, l1=l1, l2=l2).params, candidates)
