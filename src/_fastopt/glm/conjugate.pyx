@@ -63,7 +63,10 @@ cdef class ConjugateStep(ProximalStep):
         return ProximalStep.aim(self, l1, l2, tol)
 
     cdef int prepare(self, Model model) except -1 nogil:
-        cdef Py_ssize_t k
+        cdef Py_ssize_t i, k
+        # Under some links a row's curvature can be negative. Zero errs toward shorter steps.
+        for i in range(model.predictors * self.design.rows):
+            model.row_weights[i] = max(model.row_weights[i], 0.0)
         for k in range(model.predictors):
             weighted_squares(
                 self.design,

@@ -60,11 +60,6 @@ cdef class LassoStep(ProximalStep):
 
     cdef int prepare(self, Model model) except -1 nogil:
         cdef Py_ssize_t i, j, size = self.size
-        if model.kind == ROUGH and not self.is_definite(model, -LEAST_ROUGH_EIGENVALUE):
-            return INDEFINITE
-        if model.kind == OBSERVED and not is_canonical(&model.family):
-            if not self.is_definite(model, 1e-9):
-                return INDEFINITE
         for i in range(size):
             self.curvature[i] = model.hessian[i * model.stride + i]
             for j in range(i + 1):
@@ -72,17 +67,36 @@ cdef class LassoStep(ProximalStep):
                 self.gram[j * size + i] = model.hessian[i * model.stride + j]
         self.factored = -1
         self.damping = DAMPING
+        if model.kind == ROUGH and not self.is_definite(-LEAST_ROUGH_EIGENVALUE):
+            return INDEFINITE
+        if model.kind == OBSERVED and not is_canonical(&model.family) and not self.make_convex():
+            return INDEFINITE
         return DEFINITE
 
-    cdef int is_definite(self, Model model, double shift) except -1 nogil:
-        """Whether H + shift · diag(H) is positive definite, leaving empty columns aside."""
+    cdef int make_convex(self) except -1 nogil:
+        """Stiffen the coefficients that are at zero until H is definite. Return whether it is.
+
+        Under some links H is definite only on the optimum's face, and this leaves it exact there.
+        """
+        cdef Py_ssize_t j, _
+        for _ in range(3):
+            if self.is_definite(1e-9):
+                return True
+            for j in range(self.size):
+                if self.point[j] == 0 and self.l1[j] > 0:
+                    self.curvature[j] = 5 * fabs(self.curvature[j])
+        return False
+
+    cdef int is_definite(self, double shift) except -1 nogil:
+        """Whether H + diag(l2) is, with its diagonal raised by this share, but for empty columns."""
         cdef Py_ssize_t i, size = self.size
         cdef double* row
-        self.factored = -1
         for i in range(size):
             row = self.factor + i * size
-            memcpy(row, model.hessian + i * model.stride, (i + 1) * sizeof(double))
-            row[i] = row[i] * (1 + shift) if row[i] != 0 else 1
+            memcpy(row, self.gram + i * size, i * sizeof(double))
+            row[i] = (self.curvature[i] + self.l2[i]) * (1 + shift) or 1
+        if self.shifts:
+            self.factor[0] *= 2
         return cholesky(size, self.factor, size, self.factor, size) == size
 
     cdef int descend(self, Model model) except -1 nogil:
