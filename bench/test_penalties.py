@@ -39,10 +39,9 @@ def glum(X, y, family, l1, l2, tol, **settings):
 
 
 def logistic(X, y, l1, l2, solver, tol):
-    # liblinear penalises its intercept, less so the longer that column is.
-    settings = {"C": 1 / (l1 + l2), "l1_ratio": l1 / (l1 + l2), "intercept_scaling": 1e6}
+    settings = {"C": 1 / (l1 + l2), "l1_ratio": l1 / (l1 + l2), "fit_intercept": False}
     model = linear_model.LogisticRegression(solver=solver, tol=tol, max_iter=1000, **settings)
-    return flat(model.fit(X, y))
+    return model.fit(X, y).coef_[0]
 
 
 def least_squares(X, y, l1, l2, tol):
@@ -131,7 +130,9 @@ def test_wide(compare, rng, kind, family, penalty):
     if family == "gaussian":
         candidates = {"scikit-learn": partial(least_squares, X, y, l1, l2)}
     else:
-        solvers = ["liblinear", "saga"] if l1 else ["newton-cg", "lbfgs"]
+        solvers = ["liblinear"] if l1 else ["liblinear", "newton-cg", "lbfgs"]
         candidates = {f"scikit-learn {s}": partial(logistic, X, y, l1, l2, s) for s in solvers}
     job = f"wide {kind} {family} {penalty}, {X.shape[0]:,} × {X.shape[1]:,}"
-    race(compare, job, 1, lambda: fastopt.glm(X, y, family, l1=l1, l2=l2).params, candidates)
+    # liblinear would penalise an intercept.
+    fit = partial(fastopt.glm, X, y, family, l1=l1, l2=l2, intercept=family == "gaussian")
+    race(compare, job, 1, lambda: fit().params, candidates)
