@@ -1,5 +1,5 @@
 from _fastopt.glm.design cimport Block, Design
-from _fastopt.kernels.block cimport Column, Standard
+from _fastopt.kernels.block cimport Ahead, Column, Standard
 
 
 cdef class PackedDesign(Design):
@@ -8,6 +8,7 @@ cdef class PackedDesign(Design):
     cdef Py_ssize_t stride
 
     cdef void set_shape(self, Py_ssize_t rows, Py_ssize_t columns) noexcept
+    cdef Ahead ahead(self, Block* block) noexcept nogil
     cdef double* work(self, Block* block) noexcept nogil
 
 

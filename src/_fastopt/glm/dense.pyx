@@ -36,6 +36,9 @@ cdef class PackedDesign(Design):
         self.row_cost = 20 * self.stride + 150
         self.gram_cost = self.stride * (self.stride + 12.0)
 
+    cdef Ahead ahead(self, Block* block) noexcept nogil:
+        return Ahead(NULL, 0, 0, 0)
+
     cdef double* work(self, Block* block) noexcept nogil:
         return block.scratch + self.block_rows * self.stride
 
@@ -51,7 +54,9 @@ cdef class PackedDesign(Design):
     cdef void add_gram(
         self, Block* block, const double* w, double* gram, Py_ssize_t stride, bint rough
     ) noexcept nogil:
-        add_block_gram(block.count, stride, block.scratch, w, rough, gram, self.work(block))
+        add_block_gram(
+            block.count, stride, block.scratch, w, rough, self.ahead(block), gram, self.work(block)
+        )
 
     cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil:
         cdef Py_ssize_t i
@@ -204,6 +209,14 @@ cdef class DenseDesign(PackedDesign):
         else:
             gather_rows(stop - first, <const double*>column.data + at, self.row_step, &self.standard, z)
         self.copy_rows(block, stop, end)
+
+    cdef Ahead ahead(self, Block* block) noexcept nogil:
+        cdef const Column* first = self.sources + self.intercept
+        cdef Py_ssize_t start = block.start + block.count, runs = self.columns - self.intercept
+        cdef Py_ssize_t count = min(block.count, self.rows - start)
+        if 0 < self.row_step < 2 * self.stride:
+            return Ahead(first, count > 0, start * self.row_step, count * self.row_step)
+        return Ahead(first, runs if count and runs and first.step == 1 else 0, start, count)
 
     cdef void copy_rows(self, Block* block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, j

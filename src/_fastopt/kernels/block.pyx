@@ -9,6 +9,38 @@ from _fastopt.simd cimport (
 )
 
 
+cdef extern from * nogil:
+    void prefetch_to "__builtin_prefetch"(const void* p, int writes, int level)
+
+
+cdef enum:
+    LINE = 64  # bytes
+    DISTANCE = 6144  # bytes between a read and its prefetch: about what can be in flight
+    DEPTH = 16  # rows of a tile's product between two rounds of prefetches
+
+
+cdef struct Fetcher:
+    Ahead ahead
+    const char* next
+    const char* end
+    Py_ssize_t lines  # in each round
+
+
+cdef inline void fetch_some(Fetcher* fetcher) noexcept nogil:
+    cdef Py_ssize_t size, _
+    if fetcher.next >= fetcher.end:
+        if fetcher.ahead.runs == 0:
+            return
+        size = sizeof(float) if fetcher.ahead.column.single else sizeof(double)
+        fetcher.next = fetcher.ahead.column.data + fetcher.ahead.first * size
+        fetcher.end = fetcher.next + fetcher.ahead.length * size
+        fetcher.ahead.column += 1
+        fetcher.ahead.runs -= 1
+    for _ in range(fetcher.lines):
+        prefetch_to(fetcher.next, 0, 2)
+        fetcher.next += LINE
+
+
 cdef inline vdouble standardised(vdouble x, const Standard* standard, Py_ssize_t j) noexcept nogil:
     x = both(x, load(standard.keep + j))
     return (x - load(standard.centre + j)) * load(standard.scale + j)
@@ -19,12 +51,13 @@ cdef void gather_rows(
 ) noexcept nogil:
     cdef Standard own = standard[0]  # a copy that the stores cannot alias
     cdef Py_ssize_t width = lanes(z), i = 0, j, row, vector
+    cdef Py_ssize_t ahead = 4 + DISTANCE // (own.stride * sizeof(real))
     cdef vdouble group[4]
     while i + 4 <= count:
         for vector in range(own.stride // width):
             j = vector * width
             for row in range(4):
-                prefetch(x + (i + row + count) * step + j)
+                prefetch(x + (i + row + ahead) * step + j)
                 group[row] = standardised(load_widened(x + (i + row) * step + j), &own, j)
             for row in range(4):
                 store(z + (i + row) * own.stride + j, group[row])
@@ -41,7 +74,6 @@ cdef inline void widen(
 ) noexcept nogil:
     cdef Py_ssize_t i, done = 0
     while step == 1 and done + lanes(out) <= count:
-        prefetch(x + done + count)
         store(out + done, load_widened(x + done))
         done += lanes(out)
     for i in range(done, count):
@@ -63,6 +95,12 @@ cdef inline const double* column_part(
     return spare
 
 
+cdef inline const char* address(const Column* column, Py_ssize_t row, double* spare) noexcept nogil:
+    if column.data == NULL:
+        return <const char*>spare
+    return column.data + row * column.step * (sizeof(float) if column.single else sizeof(double))
+
+
 cdef void gather_columns(
     Py_ssize_t start,
     Py_ssize_t count,
@@ -75,15 +113,21 @@ cdef void gather_columns(
     cdef Py_ssize_t width = lanes(z), groups = (count + width - 1) // width, i, j, k, vector, group
     cdef const double* parts[8]
     cdef vdouble square[8]
+    cdef Py_ssize_t size = sizeof(float) if own.stride and columns[1].single else sizeof(double)
+    cdef const char* later[8]
     for vector in range(own.stride // width):
         j = vector * width
         for k in range(width):
             parts[k] = column_part(columns + j + k, start, count, work + k * groups * width)
+            # The processor follows too few streams to fetch the next columns by itself.
+            if j + width < own.stride:
+                later[k] = address(columns + j + width + k, start, work)
+            else:
+                later[k] = address(columns + k, start + count, work)
         for group in range(groups):
             i = group * width
             for k in range(width):
-                # The processor follows too few streams to fetch the next block by itself.
-                prefetch(parts[k] + i + count)
+                prefetch(later[k] + i * size)
                 square[k] = load(parts[k] + i)
             transpose(square)
             for k in range(width):
@@ -152,12 +196,18 @@ cdef inline void add_gram_tile(
     Py_ssize_t columns,
     double* gram,
     Py_ssize_t stride,
+    Fetcher* fetcher,
 ) noexcept nogil:
     """gram += zᵀ panel, for TILE_ROWS columns of z and `columns` that fit in `used` vectors."""
     cdef real tile[TILE_SIZE]
-    cdef Py_ssize_t width = lanes(z), step = lanes(gram), row, part
+    cdef Py_ssize_t width = lanes(z), step = lanes(gram), across = TILE_VECTORS * width, row, part
     clear_tile(tile)
-    accumulate(tile, used, TILE_ROWS, count, z, 1, z_step, panel, TILE_VECTORS * width)
+    while count > 0:
+        fetch_some(fetcher)
+        accumulate(tile, used, TILE_ROWS, min(count, DEPTH), z, 1, z_step, panel, across)
+        z += DEPTH * z_step
+        panel += DEPTH * across
+        count -= DEPTH
     for part in range(used * width // step):
         if part * step < columns:
             for row in range(TILE_ROWS):
@@ -173,10 +223,16 @@ cdef void add_gram_panels(
     const double* w,
     double* gram,
     real* panel,
+    Ahead ahead,
 ) noexcept nogil:
     """Weigh one panel of columns at a time, which stays in L1 while the others pass over it."""
     cdef Py_ssize_t width = lanes(z), first = 0, i, vector, used, columns
     cdef double* corner
+    cdef Py_ssize_t tiles = (stride // TILE_ROWS + 1) * (z_step // (TILE_VECTORS * width) + 1) // 2
+    cdef Py_ssize_t lines = 0
+    if ahead.runs:
+        lines = ahead.runs * ahead.length // (16 if ahead.column.single else 8)
+    cdef Fetcher fetcher = Fetcher(ahead, NULL, NULL, 1 + lines // (1 + tiles * count // DEPTH))
     while first < stride:
         used = min(TILE_VECTORS, (z_step - first) // width)
         for i in range(count):
@@ -190,11 +246,11 @@ cdef void add_gram_panels(
             columns = min(used * width, i + TILE_ROWS - first)
             corner = gram + i * stride + first
             if columns <= width:
-                add_gram_tile(1, count, z + i, z_step, panel, columns, corner, stride)
+                add_gram_tile(1, count, z + i, z_step, panel, columns, corner, stride, &fetcher)
             elif columns <= 2 * width:
-                add_gram_tile(2, count, z + i, z_step, panel, columns, corner, stride)
+                add_gram_tile(2, count, z + i, z_step, panel, columns, corner, stride, &fetcher)
             else:
-                add_gram_tile(3, count, z + i, z_step, panel, columns, corner, stride)
+                add_gram_tile(3, count, z + i, z_step, panel, columns, corner, stride, &fetcher)
             i += TILE_ROWS
         first += TILE_VECTORS * width
 
@@ -209,11 +265,12 @@ cdef void add_block_gram(
     const double* z,
     const double* w,
     bint rough,
+    Ahead ahead,
     double* gram,
     double* work,
 ) noexcept nogil:
     if not rough:
-        add_gram_panels(count, stride, z, stride, w, gram, work)
+        add_gram_panels(count, stride, z, stride, w, gram, work, ahead)
         return
 
     cdef float* narrow = <float*>(work + count * TILE_VECTORS * lanes(z))
@@ -223,4 +280,4 @@ cdef void add_block_gram(
             j = vector * width
             part = load(z + i * stride + j) if j < stride else zeros(z)
             store_narrowed(narrow + i * step + j, part)
-    add_gram_panels(count, stride, narrow, step, w, gram, <float*>work)
+    add_gram_panels(count, stride, narrow, step, w, gram, <float*>work, ahead)

@@ -168,6 +168,37 @@ cdef inline void weigh_single(Likelihood family, Rows rows, bint expected, Sums*
     sums.curvature += lane_sum(total)
 
 
+cdef bint weigh_logistic(Rows rows, Sums* sums) noexcept nogil:
+    """The commonest case: no weights, and y either 0 or 1. Return False if y is not.
+
+    The loss is Σ ln(1 + e) and a linear term, with e = exp(−|η|) ≤ 1. That sum is the logarithm of
+    a product, so a block needs one logarithm. Two short loops overlap better than one long one.
+    """
+    cdef vdouble zero = zeros(rows.y), one = filled(zero, 1), product = zero, linear = zero
+    cdef vdouble total = zero, fractions = zero, y, present, margin, odds, likely, miss
+    cdef Py_ssize_t width = lanes(rows.y), count = (rows.count + width - 1) // width, i
+    for i in range(count):
+        store(rows.score + i * width, vexp(-magnitude(load(rows.eta + i * width))))
+    for i in range(count):
+        y = load_rows(rows.y, i * width, rows.count)
+        present = less(lane_numbers(rows.y), filled(zero, rows.count - i * width))
+        fractions += y * (one - y)
+        margin = both(present, (y + y - one) * load(rows.eta + i * width))
+        odds = both(present, load(rows.score + i * width))
+        product += odds + product * odds  # less 1, to keep the digits of a tiny loss
+        linear += larger(zero, -margin)
+        likely = one / (one + odds)
+        miss = select(less(margin, zero), likely, odds * likely)
+        store(rows.score + i * width, (y + y - one) * miss)
+        store(rows.curvature + i * width, odds * likely * likely)
+        total += odds * likely * likely
+    if lane_bits(less(zero, fractions)):
+        return False
+    sums.deviance += 2 * lane_sum(vlog1p(product) + linear)
+    sums.curvature += lane_sum(total)
+    return True
+
+
 cdef inline vdouble softmax(
     const Likelihood* family, double* eta, Py_ssize_t stride, double* others, vdouble y
 ) noexcept nogil:
@@ -226,7 +257,10 @@ cdef void weigh_rows(
     if family.distribution == MULTINOMIAL:
         weigh_classes(likelihood, rows[0], sums)
     elif family.link == LOGIT:
-        # With these constants the compiler drops every branch from the commonest loop.
+        # A product of 1000 factors up to 2 cannot overflow.
+        if rows.weights == NULL and rows.count <= 2000 and weigh_logistic(rows[0], sums):
+            return
+        # With these constants the compiler drops every branch from the loop.
         weigh_single(Likelihood(BINOMIAL, LOGIT, 0, 0, 0, 0, 1), rows[0], True, sums)
     else:
         weigh_single(family, rows[0], expected, sums)
