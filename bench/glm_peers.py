@@ -114,4 +114,6 @@ def contenders(candidates, exact, accuracy=ACCURACY):
                 break
             if elapsed > 0.1 + 1.5 * min(seconds.values(), default=np.inf):
                 break
-    return {name: calls[name] for name in calls if seconds[name] < 0.1 + 1.3 * min(seconds.values())}
+    return {
+        name: calls[name] for name in calls if seconds[name] < 0.1 + 1.3 * min(seconds.values())
+    }

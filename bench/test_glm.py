@@ -112,7 +112,9 @@ def test_many(compare, rng):
         params = call()
         return (timeit.default_timer() - start) * 1000 / len(params), params[:100]
 
-    peers = contenders({name: loop(name) for name in solvers(X, y, "binomial", "logit")}, exact[:100])
+    peers = contenders(
+        {name: loop(name) for name in solvers(X, y, "binomial", "logit")}, exact[:100]
+    )
     compare(
         "glm_many, 1,000 refits of 189 × 9",
         20,

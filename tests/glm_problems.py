@@ -54,10 +54,14 @@ def family_of(y, family="binomial", link=None):
 
 def chunk_of(X, y, weights=None, offset=None, intercept=True, groups=None):
     X = np.asarray(X)
-    return Chunk(DenseDesign(X[:, None] if X.ndim == 1 else X, intercept), y, weights, offset, groups)
+    return Chunk(
+        DenseDesign(X[:, None] if X.ndim == 1 else X, intercept), y, weights, offset, groups
+    )
 
 
-def fit(X, y, family="binomial", link=None, *, weights=None, offset=None, intercept=True, **options):
+def fit(
+    X, y, family="binomial", link=None, *, weights=None, offset=None, intercept=True, **options
+):
     data = chunk_of(X, y, weights, offset, intercept)
     return core.fit(data, family_of(y, family, link), **options)
 

@@ -67,6 +67,8 @@ def fit(
         from fastopt.models.theta import estimate_theta
 
         estimate_theta(search)
+    if inference and tol and tol > 1e-8 and search.outcome == CONVERGED and not search.on_boundary:
+        search.inform()  # the last step was too long to leave the deviance as it was
     return _conclude(search, inference, estimated)
 
 
@@ -187,6 +189,7 @@ def _conclude(search: Search, inference: bool, estimated: bool) -> Fit:
         params, se, deviance, null_deviance, dispersion, loglike, aic, rank, nobs,
         search.outcome, search.nit, search.passes, search.aliased, search.separated,
         search.on_boundary, family, design.intercept, design.centre, design.scale, beta, root,
+        search.model.last_gradient if search.rotation is None and not search.expands else None,
     )  # fmt: skip
 
 

@@ -96,7 +96,7 @@ def glm_many(
     y, classes, resolved = _response(y, family, link)
     arrays = _batched(X, y=y, weights=weights, offset=offset)
     count, rows, columns = arrays[0].shape
-    shape = (count, columns + intercept)
+    shape: tuple[int, ...] = (count, columns + intercept)
     if resolved.classes:
         shape = (count, resolved.classes - (not l2), columns + intercept)
     fits = GLMBatch(
@@ -111,13 +111,13 @@ def glm_many(
     errors = []
 
     def fit_alone(index: int) -> None:
-        x, *vectors = (None if array is None else array[index] for array in arrays)
+        own: list[Any] = [None if array is None else array[index] for array in arrays]
         try:
-            chunk = Chunk(DenseDesign(x, intercept), *vectors)
+            chunk = Chunk(DenseDesign(own[0], intercept), *own[1:])
             fit = core.fit(chunk, resolved, l2, firth, tol=tol, maxiter=maxiter)
         except ValueError as error:
             fits.status[index], fits.nit[index] = Status.NOT_FINITE, 0
-            if all(array is None or np.isfinite(array).all() for array in (x, *vectors)):
+            if all(array is None or np.isfinite(array).all() for array in own):
                 errors.append(error)
             return
         fits.params[index], fits.deviance[index] = fit.params, fit.deviance
@@ -128,9 +128,9 @@ def glm_many(
     def fit_slice(start: int, stop: int) -> None:
         if start < stop and not firth and _is_plain(resolved, l2, rows, columns):
             results = fits.params, fits.se, fits.deviance, fits.nit
-            fit_many(*arrays, resolved, intercept, l2, tol, maxiter, results, start, stop)
+            fit_many(arrays, resolved, intercept, l2, tol, maxiter, results, start, stop)
         for index in start + np.flatnonzero(fits.nit[start:stop] < 0):
-            fit_alone(index)
+            fit_alone(int(index))
 
     run_batch(fit_slice, count, progress)
     if errors and len(errors) == count:
@@ -179,7 +179,8 @@ def _batched(X: ArrayLike, **vectors: ArrayLike | None) -> list[Any]:
     if x.ndim not in (2, 3) or not x.shape[-2]:
         raise ValueError(f"X must have shape (n, p) or (batch, n, p) with n > 0, not {x.shape}.")
     rows = x.shape[-2]
-    arrays, counts = [x], {"X": len(x)} if x.ndim == 3 else {}
+    arrays: list[Any] = [x]
+    counts = {"X": len(x)} if x.ndim == 3 else {}
     if x.ndim == 2:
         require_finite(x, "X")
     for name, values in vectors.items():
@@ -188,7 +189,9 @@ def _batched(X: ArrayLike, **vectors: ArrayLike | None) -> list[Any]:
         if array is None:
             continue
         if array.ndim not in (1, 2) or array.shape[-1] != rows:
-            raise ValueError(f"{name} must have shape ({rows},) or (batch, {rows}), not {array.shape}.")
+            raise ValueError(
+                f"{name} must have shape ({rows},) or (batch, {rows}), not {array.shape}."
+            )
         if array.ndim == 2:
             counts[name] = len(array)
         else:

@@ -7,7 +7,7 @@ a streaming QR factorisation. A sparse design cannot afford that, and uses its G
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Span:
     """Some rows A, held as R with RᵀR = AᵀA, or if `squared` as AᵀA. Adding stacks the rows."""
 
-    matrix: NDArray[np.float64]
+    matrix: NDArray[Any]
     squared: bool
     weight: float  # of the rows, in all
 
@@ -41,7 +41,7 @@ class Span:
         if self.squared:
             matrix = self.matrix + other.matrix
         else:
-            matrix = np.linalg.qr(np.vstack([self.matrix, other.matrix]), "r")
+            matrix = _triangle(np.vstack([self.matrix, other.matrix]))
         return Span(matrix, self.squared, self.weight + other.weight)
 
     def with_diagonal(self, entries: NDArray[np.float64]) -> Span:
@@ -76,16 +76,18 @@ class Span:
         pivots = []
         for size in (1, 10):
             matrix = self.with_diagonal(size * noise).matrix
-            pivots.append(np.abs((np.linalg.cholesky(matrix) if self.squared else matrix).diagonal()))
+            pivots.append(
+                np.abs((np.linalg.cholesky(matrix) if self.squared else matrix).diagonal())
+            )
         return pivots[1] < 3 * pivots[0]
 
     def null_space(self, keep: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Return, for each column not kept, the direction that cancels it with those kept."""
-        count = np.count_nonzero(keep)
+        count = int(keep.sum())
         if self.squared:
             left, right = self.matrix[np.ix_(keep, keep)], self.matrix[np.ix_(keep, ~keep)]
         else:
-            r = np.linalg.qr(self.matrix[:, np.argsort(~keep, kind="stable")], "r")
+            r = _triangle(self.matrix[:, np.argsort(~keep, kind="stable")])
             left, right = r[:count, :count], r[:count, count:]
         shares = np.linalg.solve(left, right)
         norms = self.norms()
@@ -96,12 +98,18 @@ class Span:
         return basis
 
 
+def _triangle(rows: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(np.linalg.qr(rows, "r"))
+
+
 def drop_aliased(search: Search) -> None:
     """Hold at zero each column that earlier ones explain, as R does, and start again."""
     design = search.design
     span = _penalised(search.reduce(_prior_span, Span.__add__), search)
     if not np.isfinite(span.matrix).all():
-        raise ValueError("A few entries of X are so far above the rest that their squares overflow.")
+        raise ValueError(
+            "A few entries of X are so far above the rest that their squares overflow."
+        )
     keep = span.independent(design.centre * design.scale)
     search.checks_rank = False
     if not keep.all():
@@ -138,18 +146,23 @@ def _rotate(search: Search, span: Span, unless_inflation_below: float) -> bool:
     columns = search.design.columns
     keep = np.ones(columns, bool) if search.free is None else search.free
     span = span.columns(keep)
-    r = np.linalg.qr(span.matrix, "r")
+    r = _triangle(span.matrix)
     if not (np.isfinite(r).all() and r.diagonal().all()):
         return False
     inverse = np.linalg.inv(r)
-    if np.max(((span.norms()[:, None] * inverse) ** 2).sum(axis=1), initial=0) < unless_inflation_below:
+    if (
+        np.max(((span.norms()[:, None] * inverse) ** 2).sum(axis=1), initial=0)
+        < unless_inflation_below
+    ):
         return False
 
     inverse *= np.sqrt(span.weight)
     ridge = None
     if search.ridge is not None:
         first = int(search.design.intercept)
-        _, values, axes = np.linalg.svd(np.sqrt(search.ridge[keep, None]) * inverse[:, first:], False)
+        _, values, axes = np.linalg.svd(
+            np.sqrt(search.ridge[keep, None]) * inverse[:, first:], False
+        )
         inverse[:, first:] = inverse[:, first:] @ axes.T
         ridge = np.zeros(columns)
         ridge[np.flatnonzero(keep)[first:]] = values**2

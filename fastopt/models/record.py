@@ -42,6 +42,7 @@ class Fit:
     scale: NDArray[np.float64]
     beta: NDArray[np.float64]
     root: NDArray[np.float64] | None
+    gradient: NDArray[np.float64] | None = None  # of deviance / 2; it tells if the data change
 
     @property
     def df_resid(self) -> int:

@@ -13,8 +13,8 @@ import numpy as np
 
 from _fastopt.glm.dense import RotatedDesign
 from _fastopt.glm.family import terms
-from _fastopt.glm.sweep import weighted_gram
-from fastopt.models.sources import Data, predictors_of, weights_of
+from _fastopt.glm.sweep import weighted_gram, weighted_sum
+from fastopt.models.sources import Data, add, predictors_of, weights_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -41,10 +41,8 @@ def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> Array:
     if fit.root is None:
         raise ValueError("This fit has no covariance.")
     root = fit.root
-    deviance, count, meat = data.reduce(_meat, _merge, fit.family, fit.beta, root, kind, clustered)
-    if count != fit.nobs or not math.isclose(
-        deviance, fit.deviance, rel_tol=1e-7, abs_tol=1e-12 * np.nan_to_num(fit.null_deviance)
-    ):
+    *checks, meat = data.reduce(_sums, _merge, fit.family, fit.beta, root, kind, clustered)
+    if _has_changed(fit, root, *checks):
         raise ValueError("The data have changed since the fit. Fit again to get this covariance.")
 
     factor = 1.0
@@ -56,6 +54,16 @@ def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> Array:
     if kind == "HC1":
         factor *= (fit.nobs - clustered) / fit.df_resid if fit.df_resid > 0 else math.nan
     return factor * (root @ meat @ root.T)
+
+
+def _has_changed(fit: Fit, root: Array, count: int, deviance: float, score: Array) -> bool:
+    """The deviance misses a change in a column that has little effect. The score does not."""
+    noise = 1e-12 * abs(np.nan_to_num(fit.null_deviance))
+    if count != fit.nobs or not math.isclose(deviance, fit.deviance, rel_tol=1e-6, abs_tol=noise):
+        return True
+    if fit.gradient is None:
+        return False
+    return bool(np.sum(((score + fit.gradient) @ root) ** 2) > 1e-8 * fit.dispersion + noise)
 
 
 def quadratic_forms(design: Design, root: Array) -> Array:
@@ -74,18 +82,15 @@ def _blocks(design: Design, width: int) -> Iterator[tuple[slice, Array]]:
         yield slice(start, start + length), design.take(start, start + length)
 
 
-def _meat(
+def _sums(
     chunk: Chunk, family: Family, beta: Array, root: Array, kind: str, clustered: bool
-) -> tuple[float, int, Array]:
-    """Return the deviance, the row count, and rootᵀ (Σ ssᵀ) root or each cluster's size and s."""
-    design = chunk.design
+) -> tuple[int, float, Array, Array]:
+    """Return the row count, the deviance, Σ s, and the meat or each cluster's size and s."""
     eta = predictors_of(chunk, family, beta)
     deviance, scores, curvatures = terms(family.code, eta, chunk.y, chunk.weights, True)
-    if clustered:
-        return deviance, chunk.count, _cluster_sums(chunk, scores)
-
+    total = np.concatenate([weighted_sum(chunk.design, line) for line in scores])
     if kind in ("HC2", "HC3"):
-        forms = quadratic_forms(design, root)
+        forms = quadratic_forms(chunk.design, root)
         leverages = np.einsum("ki,ikk->i", curvatures, forms)
         if family.classes:
             p = family.mean(eta.T)[:, -len(eta) :]
@@ -94,18 +99,23 @@ def _meat(
         # A row that is fitted by a column of its own has no residual to speak of.
         room = np.where(leverages < 1 - 1e-9, 1 - leverages, np.inf)
         scores = scores / (room if kind == "HC3" else np.sqrt(room))
+    meat = _cluster_sums(chunk, scores) if clustered else _meat(chunk.design, scores, root)
+    return chunk.count, deviance, total, meat
 
+
+def _meat(design: Design, scores: Array, root: Array) -> Array:
+    """Return rootᵀ (Σ ssᵀ) root."""
     if root.shape == (design.columns, design.columns) and not design.sparse:
         # On whitened columns, the product loses no digits to their dependence.
-        return deviance, chunk.count, weighted_gram(RotatedDesign(design, root), scores[0] ** 2)
+        return weighted_gram(RotatedDesign(design, root), scores[0] ** 2)
     grams = {
         (k, other): weighted_gram(design, scores[k] * scores[other])
-        for k in range(len(eta))
+        for k in range(len(scores))
         for other in range(k + 1)
     }
-    lines = range(len(eta))
+    lines = range(len(scores))
     meat = np.block([[grams[max(k, other), min(k, other)] for other in lines] for k in lines])
-    return deviance, chunk.count, root.T @ meat @ root
+    return root.T @ meat @ root
 
 
 def _cluster_sums(chunk: Chunk, scores: Array) -> Array:
@@ -125,7 +135,7 @@ def _cluster_sums(chunk: Chunk, scores: Array) -> Array:
 
 def _merge(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     """A chunk lists the clusters up to the last that it holds."""
-    longer, shorter = sorted((left[2], right[2]), key=len, reverse=True)
+    longer, shorter = sorted((left[-1], right[-1]), key=len, reverse=True)
     total = longer.copy()
     total[: len(shorter)] += shorter
-    return left[0] + right[0], left[1] + right[1], total
+    return *add(left[:-1], right[:-1]), total

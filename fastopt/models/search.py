@@ -10,8 +10,8 @@ import numpy as np
 
 from _fastopt.glm.dense import RotatedDesign
 from _fastopt.glm.irls import Irls
-from _fastopt.glm.step import NewtonStep, Step
-from fastopt.models.sources import Data, mapped, model_of
+from _fastopt.glm.step import CorrectedStep, NewtonStep, Step
+from fastopt.models.sources import Data, RemoteModel, mapped, model_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -134,7 +134,7 @@ class Search:
     def run(self, watches: bool = True, model: Model | None = None, maxiter: Any = None) -> None:
         """Run the loop from `beta`. With `watches`, it returns early on signs of trouble."""
         model = model or self.model
-        step = self.step or NewtonStep(model, self.view_ridge, self.free)
+        step = self.step or self._newton_step(model)
         self.loop = loop = Irls(model, step if isinstance(step, Step) else step(model))
         loop.informs = self.informs and model is self.model and not self.family.barrier
         loop.checks_rank = self.checks_rank and self.step is None
@@ -150,6 +150,13 @@ class Search:
         self.cold, self.root = False, None
         if self.outcome == CONVERGED and loop.informs:
             self._take_root()
+
+    def _newton_step(self, model: Model) -> NewtonStep:
+        if not isinstance(model, RemoteModel) or model.bounded:
+            return NewtonStep(model, self.view_ridge, self.free)
+        step = CorrectedStep(model, self.view_ridge, self.free)
+        step.sample = model_of(self.view.sample, self.family)
+        return step
 
     def inform(self) -> bool:
         """Find the deviance and information at `beta`. Return whether it looks like a minimum."""
@@ -176,7 +183,7 @@ class Search:
         if self.rotation is None:
             return beta
         lines = beta.reshape(self.family.predictors, -1)
-        return np.linalg.solve(self.rotation, lines.T).T.ravel()
+        return np.ascontiguousarray(np.linalg.solve(self.rotation, lines.T).T, float).ravel()
 
     def _from_view(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.rotation is None:

@@ -116,13 +116,13 @@ def _margins(chunk: Chunk, suspicion: Suspicion, direction: Array) -> Margins:
         margin = np.where(leaving, sign * move, 0)
         idle = leaving & (margin <= ZERO)
         worst = np.flatnonzero(margin < -ZERO)
-        worst = worst[np.argsort(margin[worst])[:CUTS]]
+        worst = worst[np.argsort(margin[worst])[:CUTS]].tolist()
         cuts = [
             [margin[i], *np.outer(sign[i] * contrast, design.take(i, i + 1)).flat] for i in worst
         ]
         total += Margins(
-            np.count_nonzero(margin > ZERO),
-            np.count_nonzero(idle),
+            int(np.sum(margin > ZERO)),
+            int(idle.sum()),
             np.max(np.abs(move), initial=0, where=staying),
             np.outer(contrast, weighted_sum(design, sign * idle)).ravel(),
             np.reshape(cuts, (-1, 1 + direction.size)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from _fastopt.glm.chunk import Chunk
 from _fastopt.glm.dense import DenseDesign
-from _fastopt.glm.model import LocalModel, Model
+from _fastopt.glm.irls import Irls
+from _fastopt.glm.model import LocalModel, Model, Want
+from _fastopt.glm.step import NewtonStep
 from fastopt.models.totals import Totals, totals_of_chunk
 
 if TYPE_CHECKING:
@@ -53,7 +56,11 @@ def model_of(data: Data, family: Family) -> Model:
 
 
 class RemoteModel(Model):
-    """Each pass runs the compiled one on every chunk. The first also takes y's totals."""
+    """Each pass runs the compiled one on every chunk.
+
+    Passes are the cost, so other work rides along: the first takes y's totals, and with an offset
+    each takes a Newton step of the null model, until `totals.null` is known.
+    """
 
     def __new__(cls, data: Data, family: Family) -> RemoteModel:
         return super().__new__(cls, data.sample, family)
@@ -61,21 +68,40 @@ class RemoteModel(Model):
     def __init__(self, data: Data, family: Family) -> None:
         self.data, self.family = data, family
         self.totals: Totals | None = None
+        self.null: NDArray[np.float64] | None = None
+        if data.sample.offset is not None and data.sample.design.intercept:
+            null = model_of(mapped(data.sample, intercept_only), family)
+            self.null = null.start()
+            Irls(null, NewtonStep(null)).run(self.null, 1e-4, 20)
 
     def compute(self, beta: NDArray[np.float64], want: int) -> tuple[Any, ...]:
         """Return the sums of one pass, as `Model` asks."""
-        *sums, totals = self.data.reduce(_pass, add, self.family, beta, want, not self.totals)
-        self.totals = self.totals or totals
+        request = self.family, beta, want, self.totals is None, self.null
+        *sums, totals, deviance, slope, bend = self.data.reduce(_pass, add, *request)
+        self.totals = totals = self.totals or totals
+        if self.null is not None and math.isfinite(deviance) and bend > 0:
+            self.null = self.null - slope / bend
+            if slope**2 / bend <= 1e-12 * deviance:
+                totals.null, self.null = deviance, None
         return tuple(sums)
 
 
 def _pass(
-    chunk: Chunk, family: Family, beta: NDArray[np.float64], want: int, first: bool
+    chunk: Chunk,
+    family: Family,
+    beta: NDArray[np.float64],
+    want: int,
+    first: bool,
+    null: NDArray[np.float64] | None,
 ) -> tuple[Any, ...]:
     model = model_of(chunk, family)
     deviance, gradient, hessian = model.at(beta, want)
     totals = totals_of_chunk(chunk, family) if first else None
-    return deviance, model.pearson, model.total_curvature, gradient, hessian, totals
+    null_sums: tuple[Any, ...] = None, None, None
+    if null is not None:
+        at_null = model_of(mapped(chunk, intercept_only), family).at(null, Want.OBSERVED)
+        null_sums = tuple(np.asarray(part).item() for part in at_null)
+    return deviance, model.pearson, model.total_curvature, gradient, hessian, totals, *null_sums
 
 
 def mapped(data: Data, change: Callable[..., Design], *args: Any) -> Data:

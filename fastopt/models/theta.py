@@ -64,7 +64,9 @@ def _overdispersion(chunk: Chunk, family: Family, beta: Array) -> tuple[float, f
     """Twice the likelihood's slope in 1 / θ at zero, and Σ w μ²."""
     mean, weights = family.mean(predictors_of(chunk, family, beta)[0]), weights_of(chunk)
     mean[weights == 0] = 0
-    return float((weights * ((chunk.y - mean) ** 2 - chunk.y)).sum()), float((weights * mean**2).sum())
+    return float((weights * ((chunk.y - mean) ** 2 - chunk.y)).sum()), float(
+        (weights * mean**2).sum()
+    )
 
 
 def _derivatives(chunk: Chunk, family: Family, beta: Array, position: float) -> tuple[float, float]:

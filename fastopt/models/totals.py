@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Totals:
     family: Family
     count: int
     weight: float
-    centre: float | NDArray[np.float64]  # the mean of y, or the weight of each class
+    centre: Any  # the mean of y, or the weight of each class
     constant: float  # the part of the log-likelihood that depends on y alone
     null: float | None  # the null deviance, unless it takes a fit to find
 

@@ -63,7 +63,9 @@ def test_complete_and_quasi_complete_separation(link):
     assert_allclose([result.params[0], *result.se], [*rest.params, *rest.se, np.nan], 1e-7)
 
 
-@pytest.mark.parametrize("family", ["poisson", Tweedie(1.5), NegativeBinomial(2), NegativeBinomial()])
+@pytest.mark.parametrize(
+    "family", ["poisson", Tweedie(1.5), NegativeBinomial(2), NegativeBinomial()]
+)
 def test_a_group_without_counts(family):
     result = fit(np.repeat([0, 1], 4), [2, 3, 1, 4, 0, 0, 0, 0], family)
     assert (result.status, result.separated) == (Status.SEPARATED, (1,))
@@ -193,7 +195,9 @@ def test_firth_minimises_the_penalised_deviance(rng, link):
 
     def objective(params):
         mean, weight = family.mean(A @ params), family.row_terms(A @ params, y)[1]
-        return -np.log(np.where(y, mean, 1 - mean)).sum() - np.linalg.slogdet(A.T * weight @ A)[1] / 2
+        return (
+            -np.log(np.where(y, mean, 1 - mean)).sum() - np.linalg.slogdet(A.T * weight @ A)[1] / 2
+        )
 
     result = fit(np.column_stack([X, X[:, 1]]), y, link=link, firth=True)
     assert (result.status, result.aliased) == (Status.CONVERGED, (4,))

@@ -31,7 +31,9 @@ def test_each_fit_equals_the_one_made_alone(rng, family, link, options, batched)
     X, y = map(np.array, zip(*(problem(rng, family, link, 150) for _ in range(5)), strict=True))
     stacks = {"X": np.asfortranarray(X * rng.lognormal(size=(5, 1, 3))), "y": y}
     stacks["weights"] = rng.integers(0, 4, (5, 150))
-    arrays = {name: stack if name in batched.split() else stack[0] for name, stack in stacks.items()}
+    arrays = {
+        name: stack if name in batched.split() else stack[0] for name, stack in stacks.items()
+    }
     fits = glm_many(family=family, link=link, **arrays, **options)
     assert fits.success.all()
     for i in range(5):

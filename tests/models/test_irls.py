@@ -263,3 +263,10 @@ def test_rows_in_pieces_give_the_same_fit(rng, family, link, options, has_offset
     assert parts.status == whole.status == Status.CONVERGED
     for name in ("params", "se", "deviance", "null_deviance", "dispersion", "aic", "nobs"):
         assert_allclose(getattr(parts, name), getattr(whole, name), 1e-8)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_rows_in_pieces_take_three_passes_with_an_offset(rng, family):
+    X, y = problem(rng, family, rows=60_000)
+    pieces = Pieces(X, y, offset=rng.normal(0, 0.1, 60_000))
+    assert core.fit(pieces, family_of(y, family)).passes <= 3

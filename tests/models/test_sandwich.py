@@ -50,10 +50,14 @@ def test_definitions(rng, family, source):
     assert_allclose(result.covariance(), bread, atol=1e-10)
 
 
-def test_changed_data_are_noticed(rng):
+@pytest.mark.parametrize("column", [0, 2])
+@pytest.mark.parametrize("tol", [None, 1e-3])
+def test_changed_data_are_noticed(rng, column, tol):
     X, y = problem(rng)
+    X, y = np.vstack([X, X * [1, 1, -1]]), np.tile(y, 2)  # the last column has no effect
     data = chunk_of(X, y)
-    result = core.fit(data, family_of(y))
-    X[5] += 1
+    result = core.fit(data, family_of(y), tol=tol)
+    sandwich(data, result, "HC0")
+    X[5, column] += 1
     with pytest.raises(ValueError, match="changed since the fit"):
         sandwich(data, result, "HC0")

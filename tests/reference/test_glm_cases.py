@@ -13,11 +13,23 @@ from fastopt.models import core
 from fastopt.models.families import resolve
 from fastopt.models.sandwich import sandwich
 
-REGULAR = """
-    auto_gamma_inverse birthwt_logit brca10_logit esoph_logit houseprices_invgauss_log
-    insurance_poisson leuk_gamma_log menarche_cloglog mroz_logit_aliased swisslabor_probit
-    titanic_logbin trees_gaussian_log urine_logit wells_logit womenlf_multinomial
-""".split()
+REGULAR = [
+    "auto_gamma_inverse",
+    "birthwt_logit",
+    "brca10_logit",
+    "esoph_logit",
+    "houseprices_invgauss_log",
+    "insurance_poisson",
+    "leuk_gamma_log",
+    "menarche_cloglog",
+    "mroz_logit_aliased",
+    "swisslabor_probit",
+    "titanic_logbin",
+    "trees_gaussian_log",
+    "urine_logit",
+    "wells_logit",
+    "womenlf_multinomial",
+]
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 from _fastopt.glm.design cimport Block, Design
-from _fastopt.kernels.block cimport Ahead, Column, Standard
+from _fastopt.kernels.block cimport Column, Standard
+from _fastopt.kernels.gram cimport Ahead
 
 
 cdef class PackedDesign(Design):

@@ -10,9 +10,8 @@ from numpy cimport (
 
 from _fastopt.arrays cimport as_double, as_real, empty
 from _fastopt.glm.design cimport padded
-from _fastopt.kernels.block cimport (
-    add_block_gram, add_rows, gather_columns, gather_rows, gram_work, multiply_rows,
-)
+from _fastopt.kernels.block cimport add_rows, gather_columns, gather_rows, multiply_rows
+from _fastopt.kernels.gram cimport add_block_gram, gram_work
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.memory cimport allocate, release
 
@@ -200,14 +199,14 @@ cdef class DenseDesign(PackedDesign):
         cdef Py_ssize_t beyond = (self.stride - self.columns + self.row_step - 1) // self.row_step
         cdef Py_ssize_t first = max(block.start, <Py_ssize_t>self.intercept)
         cdef Py_ssize_t stop = max(first, min(end, self.rows - beyond))
-        cdef Py_ssize_t at = first * self.row_step - self.intercept
+        cdef Py_ssize_t step = self.row_step, at = first * step - self.intercept
         cdef const Column* column = self.sources + self.intercept
         cdef double* z = block.scratch + (first - block.start) * self.stride
         self.copy_rows(block, block.start, first)
         if column.single:
-            gather_rows(stop - first, <const float*>column.data + at, self.row_step, &self.standard, z)
+            gather_rows(stop - first, <const float*>column.data + at, step, &self.standard, z)
         else:
-            gather_rows(stop - first, <const double*>column.data + at, self.row_step, &self.standard, z)
+            gather_rows(stop - first, <const double*>column.data + at, step, &self.standard, z)
         self.copy_rows(block, stop, end)
 
     cdef Ahead ahead(self, Block* block) noexcept nogil:

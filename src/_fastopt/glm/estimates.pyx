@@ -10,7 +10,9 @@ from _fastopt.kernels.vector cimport add_scaled, dot, norm
 import_array()
 
 
-cdef void unscale(Design design, Py_ssize_t lines, const double* beta, double* params) noexcept nogil:
+cdef void unscale(
+    Design design, Py_ssize_t lines, const double* beta, double* params
+) noexcept nogil:
     cdef const double* centre = design.centres()
     cdef const double* scale = design.scales()
     cdef Py_ssize_t j, _

@@ -155,7 +155,8 @@ cdef inline double saturated_count(const Likelihood* family, double y) noexcept 
     cdef double theta = family.theta
     if family.distribution != NEGATIVE_BINOMIAL:
         return -stirling_excess(y)
-    return stirling_excess(y + theta) - stirling_excess(theta) - stirling_excess(y) - log1p(y / theta)
+    cdef double excess = stirling_excess(y + theta) - stirling_excess(theta) - stirling_excess(y)
+    return excess - log1p(y / theta)
 
 
 def saturated_loglike(tuple code, Chunk chunk not None):
@@ -164,7 +165,7 @@ def saturated_loglike(tuple code, Chunk chunk not None):
     cdef double known[BLOCK]
     cdef double total = 0, y, weight
     cdef Py_ssize_t i, k
-    if family.distribution == MULTINOMIAL or family.distribution == BINOMIAL and chunk.response.whole:
+    if family.classes or family.distribution == BINOMIAL and chunk.response.whole:
         return 0.0
 
     # Counts repeat, and lgamma is slow.

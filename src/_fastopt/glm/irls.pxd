@@ -28,11 +28,13 @@ cdef class Irls:
     cdef double* direction
     cdef double* spread  # of each column, to measure steps by their effect on η
     cdef double* returned
-    cdef double objective, first_objective, unit
+    cdef double objective, first_objective, unit, previous_length
+    cdef int idle_steps, blocked_steps
 
     cdef Want want  # of the pass at beta
     cdef int condition  # the `Curvature` of the matrix in use
     cdef bint prepared, allows_rough
+    cdef bint deferred  # whether the step has yet to see that pass's information
     cdef Py_ssize_t age  # of that matrix, in steps
     cdef double error  # its relative error when it was made, plus the distance moved since
     cdef Py_ssize_t resume_passes
@@ -44,9 +46,14 @@ cdef class Irls:
     cdef int begin(self, const double* beta, Want want) except -1 nogil
     cdef int begin_from_sample(self, const double* beta, double tol) except -1 nogil
     cdef int iterate(self, double tol, Py_ssize_t maxiter) except -1 nogil
+    cdef bint checks(self, bint wanted) noexcept nogil
+    cdef bint is_close(self, double length, double tol) noexcept nogil
+    cdef bint may_finish(self) noexcept nogil
+    cdef bint is_idle(self, double length) noexcept nogil
     cdef int prepare(self) except -1 nogil
     cdef double length(self) noexcept nogil
     cdef Want fresh(self) noexcept nogil
     cdef Want plan(self, double distance, double rate, double tol) noexcept nogil
-    cdef int search(self, Want want, double length, bint* blocked) except -1 nogil
+    cdef int search(self, Want want, double length) except -1 nogil
+    cdef void accept(self, double objective, Want want, double length) noexcept nogil
     cdef int report(self) except -1 nogil

@@ -75,13 +75,16 @@ cdef class Irls:
             if isfinite(self.objective):
                 self.prepare()
                 self.step.solve(self.model, self.beta, self.direction)
-        return self.length() if self.prepared and self.condition in (DEFINITE, DEPENDENT) else INFINITY
+        usable = self.prepared and self.condition in (DEFINITE, DEPENDENT)
+        return self.length() if usable else INFINITY
 
     @property
     def last_step(self):
         return vector_from(self.model.size, self.direction)
 
-    cdef int minimise(self, double* beta, double tol, Py_ssize_t maxiter, bint cold) except -1 nogil:
+    cdef int minimise(
+        self, double* beta, double tol, Py_ssize_t maxiter, bint cold
+    ) except -1 nogil:
         cdef size_t size = self.model.size * sizeof(double)
         if self.resume_passes == self.model.passes and memcmp(beta, self.returned, size) == 0:
             self.want = GRADIENT
@@ -109,7 +112,9 @@ cdef class Irls:
             self.spread[j] = 0.25
         self.unit = predictor_unit(&self.model.family, self.model.chunk)
         self.prepared = False
-        self.allows_rough = self.model.hessian_cost > 1.5 and not is_linear(&self.model.family)
+        self.allows_rough = self.model.hessian_cost > 1.5 and not (
+            self.step.needs_digits or is_linear(&self.model.family)
+        )
         self.step.forget()
 
     cdef int begin(self, const double* beta, Want want) except -1 nogil:
@@ -122,6 +127,7 @@ cdef class Irls:
     cdef int begin_from_sample(self, const double* beta, double tol) except -1 nogil:
         """Fit evenly spaced blocks of rows, as closely as a sample deserves, and begin there."""
         cdef double rows = <double>self.model.chunk.design.rows / self.model.sampling
+        cdef Want want
         cdef double error = 2 * sqrt(self.model.size / rows)
         self.model.on_sample = True
         self.begin(beta, self.fresh())
@@ -135,7 +141,8 @@ cdef class Irls:
             self.prepared = self.condition == DEFINITE
             self.error += error
             self.age = 0
-            self.begin(self.trial, self.plan(error, self.error, tol) if self.prepared else self.fresh())
+            want = self.plan(error, self.error, tol) if self.prepared else self.fresh()
+            self.begin(self.trial, want)
             # A row outside the sample may lie where the sample's fit is absurd.
             if self.objective < 2 * null_objective:
                 self.first_objective = null_objective
@@ -144,22 +151,19 @@ cdef class Irls:
         return self.begin(beta, self.fresh())
 
     cdef int iterate(self, double tol, Py_ssize_t maxiter) except -1 nogil:
-        cdef double length, previous = 1e300, rate
-        cdef int idle = 0, blocks = 0
-        cdef bint vetoed, close, blocked, first, deferred = False
-        cdef bint settling = self.model.on_sample
-        cdef bint informs = self.informs and not settling
-        cdef Want want
-        self.nit = 0
+        cdef double length, rate
+        cdef bint vetoed, close
+        self.nit = self.idle_steps = self.blocked_steps = 0
+        self.previous_length = INFINITY
+        self.deferred = False
         if not isfinite(self.objective):
             return NOT_FINITE
 
+        self.report()
         while True:
-            self.report()
-            first = not self.prepared or self.nit == 0
-            if self.want != GRADIENT and not deferred:
+            if self.want != GRADIENT and not self.deferred:
                 self.prepare()
-                if first and self.condition != DEFINITE and self.checks_rank and not settling:
+                if self.condition != DEFINITE and self.nit == 0 and self.checks(self.checks_rank):
                     return COLLINEAR
                 if self.condition == INDEFINITE:
                     return STALLED
@@ -168,54 +172,61 @@ cdef class Irls:
             if not isfinite(length):
                 return STALLED
 
-            # A short step is not enough where the residuals are shorter still, unless the last was
-            # short too. And Newton's steps stop shrinking only when they are rounding error.
-            close = length <= tol and (
-                previous <= tol or self.step.decrease <= 100 * tol * tol * fabs(self.objective)
-            ) or previous <= length <= NOISE and (
-                self.age == 0 and self.model.exact and not self.model.family.barrier
-                or is_linear(&self.model.family)
-            )
-            if close and not vetoed and (self.condition != SINGULAR or settling):
-                if not informs:
-                    return CONVERGED
-                if self.want == EXPECTED or self.want == OBSERVED and is_canonical(&self.model.family):
-                    if deferred:
-                        self.prepare()
-                    return CONVERGED if self.condition <= DEPENDENT else STALLED
-                if is_linear(&self.model.family):
-                    return CONVERGED
+            close = self.is_close(length, tol)
+            if close and not vetoed and self.may_finish():
+                if self.deferred:
+                    self.prepare()
+                return STALLED if self.deferred and self.condition == SINGULAR else CONVERGED
             if self.nit >= maxiter:
                 return MAX_ITERATIONS
-
-            if self.condition == SINGULAR or (
-                length > max(NOISE, previous / 2)
-                and self.step.decrease <= 1e-10 * fabs(self.first_objective)
-            ):
-                idle += 1
-            if self.watches and not settling and (idle > 2 or blocks > 4):
-                return DIVERGING if blocks <= 4 else BLOCKED
+            self.idle_steps += self.is_idle(length)
+            if self.checks(self.watches) and (self.idle_steps > 2 or self.blocked_steps > 4):
+                return DIVERGING if self.idle_steps > 2 else BLOCKED
 
             # How much of the error a step leaves: about the matrix's own relative error, until
             # steps with that matrix have shown it.
             self.error += length / 2
-            rate = self.error if self.age == 0 else length / previous
-            want = self.plan(0 if close else length * rate, rate, tol)
-            if not self.search(want, length, &blocked):
-                if self.age == 0 and self.want != ROUGH:
-                    return BLOCKED if blocked and self.watches else STALLED
-                self.allows_rough = False
+            rate = length / self.previous_length if self.age and self.nit else self.error
+            if self.search(self.plan(0 if close else length * rate, rate, tol), length):
+                self.report()
+            elif self.age == 0 and self.want >= OBSERVED:
+                return BLOCKED if self.blocked_steps and self.checks(self.watches) else STALLED
+            else:
+                self.allows_rough = self.deferred = False
                 self.begin(self.beta, self.fresh())
-                deferred = False
-                continue
-
-            # The expected information is for standard errors; the Hessian in hand steps better.
-            deferred = want == EXPECTED and not is_canonical(&self.model.family)
-            blocks += blocked and not self.model.family.barrier
-            previous = length
-            self.age += 1
-            self.nit += 1
             poll_interrupt()
+
+    cdef bint checks(self, bint wanted) noexcept nogil:
+        """A sample's troubles need not be the data's."""
+        return wanted and not self.model.on_sample
+
+    cdef bint is_close(self, double length, double tol) noexcept nogil:
+        # A short step is not enough where the residuals are shorter still, unless it is the second.
+        if length <= tol and (
+            self.previous_length <= tol
+            or self.step.decrease <= 100 * tol * tol * fabs(self.objective)
+        ):
+            return True
+        # True Newton steps stop shrinking only when they are rounding error.
+        cdef bint newton = self.age == 0 and self.model.exact and not self.model.family.barrier
+        return self.previous_length <= length <= NOISE and (newton or is_linear(&self.model.family))
+
+    cdef bint may_finish(self) noexcept nogil:
+        if self.model.on_sample:
+            return True
+        return self.condition != SINGULAR and (
+            not self.informs
+            or self.want == EXPECTED
+            or self.want == OBSERVED and is_canonical(&self.model.family)
+            or is_linear(&self.model.family)
+        )
+
+    cdef bint is_idle(self, double length) noexcept nogil:
+        """Whether the step is about as long as the last, yet promises next to nothing."""
+        return self.condition == SINGULAR or (
+            length > max(NOISE, self.previous_length / 2)
+            and self.step.decrease <= 1e-10 * fabs(self.first_objective)
+        )
 
     cdef int prepare(self) except -1 nogil:
         """Hand fresh curvature to the step, in a safer form if it cannot use this one."""
@@ -282,12 +293,12 @@ cdef class Irls:
         cdef double renewing = cost + ceil(digits / log(distance / 2))
         return self.fresh() if renewing < reusing else GRADIENT
 
-    cdef int search(self, Want want, double length, bint* blocked) except -1 nogil:
+    cdef int search(self, Want want, double length) except -1 nogil:
         """Move along the step to a point that is valid and no worse. Return 0 if there is none."""
         cdef double t = 1, objective, promised = self.step.decrease, excess
-        cdef double slack = 1e-12 * fabs(self.objective) if promised < 1e-10 * fabs(self.objective) else 0
+        cdef double rounding = 1e-12 * fabs(self.objective)
+        cdef double slack = rounding if promised < 100 * rounding else 0
         cdef int attempt
-        blocked[0] = False
         for attempt in range(60):
             combine(self.model.size, 1.0, self.beta, t, self.direction, self.trial)
             self.model.evaluate(self.trial, want)
@@ -295,9 +306,7 @@ cdef class Irls:
             if objective <= self.objective - 1e-4 * t * promised + slack or (
                 length <= NOISE and isfinite(objective)
             ):
-                memcpy(self.beta, self.trial, self.model.size * sizeof(double))
-                self.objective = objective
-                self.want = want
+                self.accept(objective, want, length)
                 return 1
 
             if t * length < 1e-14:
@@ -307,14 +316,26 @@ cdef class Irls:
                 excess = objective - self.objective + t * promised
                 t *= min(0.5, max(0.1 if attempt < 5 else 1e-3, t * promised / (2 * excess)))
             else:
-                blocked[0] = is_bounded(&self.model.family)
+                if t == 1 and is_bounded(&self.model.family) and not self.model.family.barrier:
+                    self.blocked_steps += 1
                 t *= 0.5 if attempt < 3 else 0.1 if attempt < 20 else 1e-8
             poll_interrupt()
         self.model.evaluate(self.beta, GRADIENT)
         return 0
 
+    cdef void accept(self, double objective, Want want, double length) noexcept nogil:
+        memcpy(self.beta, self.trial, self.model.size * sizeof(double))
+        self.objective = objective
+        self.want = want
+        # The expected information is for standard errors; the Hessian in hand steps better.
+        self.deferred = want == EXPECTED and not is_canonical(&self.model.family)
+        self.previous_length = length
+        self.age += 1
+        self.nit += 1
+
     cdef int report(self) except -1 nogil:
         if self.callback is not None and not self.model.on_sample:
             with gil:
-                self.callback(self.nit, vector_from(self.model.size, self.beta), self.model.deviance)
+                beta = vector_from(self.model.size, self.beta)
+                self.callback(self.nit, beta, self.model.deviance)
         return 0

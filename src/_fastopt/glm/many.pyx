@@ -1,4 +1,4 @@
-"""Many fits of one shape: each thread points its own design, model and loop at one after another."""
+"""Many fits of one shape: each thread points its own design, model and loop at each in turn."""
 
 import numpy as np
 
@@ -105,14 +105,15 @@ cdef void fit_item(void* context, Py_ssize_t index, int thread) noexcept nogil:
 
 
 def fit_many(
-    ndarray X not None, y, weights, offset, family, bint intercept, double l2, tol, maxiter,
-    tuple results, Py_ssize_t start, Py_ssize_t stop,
+    arrays, family, bint intercept, double l2, tol, maxiter, results,
+    Py_ssize_t start, Py_ssize_t stop,
 ):
     """Fit items start … stop − 1, and leave the results of those that need diagnosis untouched.
 
-    Every array has the batch axis. Each item of y, weights, offset and `results`, which is
-    (params, se, deviance, nit), is contiguous.
+    `arrays` is (X, y, weights, offset) and `results` is (params, se, deviance, nit). All have the
+    batch axis, and except in X each item is contiguous.
     """
+    X, y, weights, offset = arrays
     cdef double columns = (X.shape[2] + 8.0) * family.predictors
     cdef int threads = threads_for((stop - start) * 6.0 * X.shape[1] * columns * (columns + 40))
     fitters = [Fitter(X[0], family, intercept, l2 > 0) for _ in range(threads)]

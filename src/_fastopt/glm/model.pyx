@@ -91,6 +91,10 @@ cdef class Model:
         return self.deviance, gradient, np.where(np.tri(self.size, dtype=bool), square, square.T)
 
     @property
+    def last_gradient(self):
+        return vector_from(self.size, self.gradient)
+
+    @property
     def total_curvature(self):
         return self.curvature
 

@@ -11,6 +11,7 @@ cdef enum Curvature:
 cdef class Step:
     # How the loop gets from the model's gradient and curvature to a step. It owns the penalty.
     cdef bint matrix_free  # whether the curvature it needs is WEIGHTS, and not a matrix
+    cdef bint needs_digits  # whether ROUGH curvature is of no use to it
     cdef double decrease  # what the last step promised: −(gᵀd + P(β + d) − P(β)) ≥ 0
 
     cdef double penalty(self, const double* beta) noexcept nogil
@@ -40,6 +41,7 @@ cdef class NewtonStep(Step):
     cdef double* gradient
     cdef double* last_beta
     cdef double* last_gradient
+    cdef double* spare  # two vectors
     cdef double* secants
     cdef Py_ssize_t secant_count
     cdef bint has_last

@@ -11,7 +11,7 @@ from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
 from _fastopt.glm.family cimport is_canonical
-from _fastopt.glm.model cimport OBSERVED, ROUGH
+from _fastopt.glm.model cimport GRADIENT, OBSERVED, ROUGH
 from _fastopt.kernels.vector cimport add_scaled, combine, dot, scale
 from _fastopt.linalg.cholesky cimport cholesky, cholesky_solve
 from _fastopt.linalg.triangular cimport substitute_columns
@@ -51,7 +51,7 @@ cdef class NewtonStep(Step):
     def __cinit__(self, Model model not None, ridge=None, free=None):
         cdef Py_ssize_t size = model.size, columns = model.columns, j
         self.size, self.columns, self.predictors = size, columns, model.predictors
-        self.memory = <double*>allocate((<double>size + 2 * SECANTS + 6) * size + 1, sizeof(double))
+        self.memory = <double*>allocate((<double>size + 2 * SECANTS + 8) * size + 1, sizeof(double))
         self.factor = self.memory
         self.ridge = self.factor + size * size
         self.free = self.ridge + size
@@ -59,7 +59,8 @@ cdef class NewtonStep(Step):
         self.gradient = self.diagonal + size
         self.last_beta = self.gradient + size
         self.last_gradient = self.last_beta + size
-        self.secants = self.last_gradient + size
+        self.spare = self.last_gradient + size
+        self.secants = self.spare + 2 * size
 
         self.penalised = ridge is not None
         self.pinned = free is not None
@@ -192,7 +193,7 @@ cdef class NewtonStep(Step):
             shares[age] = dot(size, s, direction) / dot(size, s, s + size)
             add_scaled(size, -shares[age], s + size, direction)
 
-        # Since the factor was made, the rows' weights have changed by about the ratio of their sums.
+        # Since the factor was made, the weights have changed by about the ratio of their sums.
         cholesky_solve(size, self.factor, size, direction)
         cdef double ratio = model.curvature / self.factor_curvature
         if ratio != 1 and ratio > 0 and isfinite(ratio):
@@ -229,3 +230,38 @@ cdef class NewtonStep(Step):
         with nogil:
             inflation = self.invert(data)
         return root, inflation
+
+
+cdef class CorrectedStep(NewtonStep):
+    """Newton's step, less its second-order error as a sample of the rows shows it.
+
+    After a step d, the gradient is r = g(β + d) − g(β) − Hd. Cancelling a sample's estimate of r
+    leaves only that estimate's error, which saves one pass in four where passes are dear.
+    """
+
+    cdef public Model sample
+
+    cdef int solve(self, Model model, const double* beta, double* direction) except -1 nogil:
+        NewtonStep.solve(self, model, beta, direction)
+        cdef Py_ssize_t size = self.size, i
+        cdef double* point = self.spare
+        cdef double* excess = self.spare + size
+        cdef double* row
+        self.sample.evaluate(beta, OBSERVED)
+        cdef double share = model.curvature / self.sample.curvature
+        memcpy(excess, self.sample.gradient, size * sizeof(double))
+        for i in range(size):
+            row = self.sample.hessian + i * self.sample.stride
+            excess[i] += dot(i + 1, row, direction)
+            add_scaled(i, direction[i], row, excess)
+
+        combine(size, 1.0, beta, 1.0, direction, point)
+        self.sample.evaluate(point, GRADIENT)
+        for i in range(size):
+            excess[i] = share * (excess[i] - self.sample.gradient[i]) * self.free[i % self.columns]
+        memcpy(point, excess, size * sizeof(double))
+        cholesky_solve(size, self.factor, size, point)
+        # Trust a correction up to a quarter of the step's length, in the norm of H.
+        if isfinite(self.sample.deviance) and 16 * dot(size, point, excess) < self.decrease:
+            add_scaled(size, 1.0, point, direction)
+        return 0

@@ -135,7 +135,9 @@ cdef class Sweep:
                 block, &rows, gradient + self.predictors * self.stride, eta + 3 * lines
             )
 
-    cdef void add_matrices(self, Block* block, Rows* rows, double* out, double* work) noexcept nogil:
+    cdef void add_matrices(
+        self, Block* block, Rows* rows, double* out, double* work
+    ) noexcept nogil:
         cdef Py_ssize_t stride = self.stride, columns = self.design.columns, i, k, other
         cdef bint rough = self.matrix == ROUGH_GRAM
         cdef double* z = work + rows.stride

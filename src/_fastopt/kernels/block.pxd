@@ -18,12 +18,6 @@ cdef struct Standard:
     double* scale
 
 
-cdef struct Ahead:
-    # What will be read next: `length` elements of each of `runs` columns, from element `first` on.
-    const Column* column
-    Py_ssize_t runs, first, length
-
-
 # Fill z from rows that are contiguous. It reads `stride` elements of each, from x on.
 cdef void gather_rows(
     Py_ssize_t count, const real* x, Py_ssize_t step, const Standard* standard, double* z
@@ -47,18 +41,4 @@ cdef void multiply_rows(
 # total += Zᵀ r
 cdef void add_rows(
     Py_ssize_t count, Py_ssize_t stride, const double* z, const double* r, double* total
-) noexcept nogil
-
-# The lower triangle of gram += Zᵀ diag(w) Z, with products in single precision if `rough`.
-# Memory would idle meanwhile, so it fetches what is `ahead`.
-cdef Py_ssize_t gram_work(Py_ssize_t count, Py_ssize_t stride) noexcept nogil
-cdef void add_block_gram(
-    Py_ssize_t count,
-    Py_ssize_t stride,
-    const double* z,
-    const double* w,
-    bint rough,
-    Ahead ahead,
-    double* gram,
-    double* work,
 ) noexcept nogil

@@ -110,8 +110,9 @@ cdef inline Chances extreme_value(vdouble eta) noexcept nogil:
     cdef vdouble inside = smaller(filled(eta, 700), larger(filled(eta, -700), eta))
     cdef vdouble u = vexp(inside), no = vexp(-u), yes = -vexpm1(-u)
     cdef vdouble slope = u * no / yes
-    # ln μ = ln(rounded μ) + (what rounding dropped) / μ, which matters only near 1.
-    cdef vdouble dropped = select(less(no, yes), (one - yes) - no, smaller(filled(eta, 0), eta - inside))
+    # ln μ = ln(rounded μ) + what was dropped, by rounding near 1 or by the lower limit.
+    cdef vdouble below = smaller(filled(eta, 0), eta - inside)
+    cdef vdouble dropped = select(less(no, yes), (one - yes) - no, below)
     return chances(
         Mean(yes, slope, slope * (u + (slope - one))), Mean(no, -u, u), vlog(yes) + dropped, -u
     )

@@ -1,0 +1,139 @@
+"""Each family's unit deviance d(y, μ) and its derivatives in η, on vectors.
+
+Families of positive means are written in t = ln μ, and the chain rule takes them to η.
+"""
+
+from libc.math cimport NAN
+
+from _fastopt.kernels.exp_log cimport vexp, vexpm1, vlog
+from _fastopt.kernels.likelihood cimport (
+    BINOMIAL, GAUSSIAN, IDENTITY, INVERSE, LOG, NEGATIVE_BINOMIAL, SQRT, Likelihood, Link,
+)
+from _fastopt.kernels.links cimport Chances, Mean, chances_of, mean_of
+from _fastopt.simd cimport both, filled, lane_bits, larger, less, magnitude, select, splat, vdouble
+
+
+cdef struct Terms:
+    vdouble loss  # d / 2
+    vdouble score
+    vdouble observed
+    vdouble expected
+    vdouble pearson
+
+
+cdef inline vdouble times_log(vdouble x, vdouble y) noexcept nogil:
+    """x ln y, and 0 where x is."""
+    return both(less(filled(x, 0), x), x * vlog(y))
+
+
+cdef inline Terms binomial(Link link, double barrier, vdouble y, vdouble eta) noexcept nogil:
+    cdef Chances p = chances_of(link, eta)
+    cdef vdouble zero = filled(y, 0), failures = filled(y, 1) - y, saturated = zero
+    if lane_bits(less(zero, y * failures)):
+        saturated = times_log(y, y) + times_log(failures, failures)
+    if barrier:
+        failures += splat(barrier)
+        y += splat(barrier if link == IDENTITY or link == SQRT else 0)
+    return Terms(
+        saturated - y * p.log_yes - failures * p.log_no,
+        y * p.yes.slope + failures * p.no.slope,
+        y * p.yes.bend + failures * p.no.bend,
+        -p.yes.slope * p.no.slope,
+        zero,
+    )
+
+
+cdef inline Terms gaussian(Link link, vdouble y, vdouble eta) noexcept nogil:
+    cdef vdouble residual = y - eta, first = filled(y, 1), second = filled(y, 0)
+    cdef Mean mean
+    if link != IDENTITY:
+        mean = mean_of(link, eta)
+        residual = y - mean.value
+        first = mean.value * mean.slope
+        second = mean.value * (mean.slope * mean.slope - mean.bend)
+    cdef vdouble square = residual * residual, expected = first * first
+    return Terms(
+        filled(y, 0.5) * square, residual * first, expected - residual * second, expected, square
+    )
+
+
+cdef inline Terms poisson(Link link, vdouble y, vdouble mu, vdouble eta) noexcept nogil:
+    # In u = y / μ alone, rounding costs ε|y − μ| rather than εy.
+    cdef vdouble zero = filled(y, 0), one = filled(y, 1)
+    cdef vdouble u = both(less(zero, y), y / mu)
+    cdef vdouble loss = mu * (times_log(u, u) - (u - one))
+    cdef vdouble underflow = less(filled(y, 1e300), u)
+    if link == LOG and lane_bits(underflow):
+        loss = select(underflow, y * (vlog(y) - eta - one), loss)
+    return Terms(loss, y - mu, mu, mu, (y - mu) * (u - one))
+
+
+cdef inline Terms tweedie(
+    double power, Link link, vdouble y, vdouble mu, vdouble eta
+) noexcept nogil:
+    cdef vdouble one = filled(y, 1), a = splat(1 - power), b = splat(2 - power)
+    cdef vdouble u = both(less(filled(y, 0), y), y / mu), excess = u - one
+    cdef vdouble size, shape  # the loss is their product, and size is μ²⁻ᵖ
+    if power == 2:
+        size, shape = one, excess - vlog(u)
+    elif power == 3:
+        size, shape = one / mu, filled(y, 0.5) * excess * excess / u
+    else:
+        size = vexp(b * (eta if link == LOG else vlog(mu)))
+        shape = (vexpm1(b * vlog(u)) - b * excess) * splat(1 / ((1 - power) * (2 - power)))
+    return Terms(size * shape, size * excess, size * (b - a * u), size, size * excess * excess)
+
+
+cdef inline vdouble log_ratio(vdouble ratio, vdouble excess) noexcept nogil:
+    """ln(ratio), given also ratio − 1, which holds the digits that a ratio near 1 has lost."""
+    cdef vdouble near = less(magnitude(excess), filled(ratio, 0.25))
+    return vlog(ratio) + both(near, (excess - (ratio - filled(ratio, 1))) / ratio)
+
+
+cdef inline Terms negative_binomial(double theta, vdouble y, vdouble mu) noexcept nogil:
+    # Grouped so that nothing cancels, whether y or θ is the larger.
+    cdef vdouble size = splat(theta), inverse = filled(y, 1) / (size + mu)
+    cdef vdouble ratio = (size + y) * inverse, excess = (y - mu) * inverse
+    cdef vdouble other = filled(y, 1) / (mu * ratio), expected = mu * size * inverse
+    cdef vdouble own = both(less(filled(y, 0), y), y * log_ratio(y * other, size * excess * other))
+    cdef vdouble loss = own - size * log_ratio(ratio, excess)
+    return Terms(loss, size * excess, expected * ratio, expected, filled(y, 0))
+
+
+cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
+    cdef Terms terms
+    cdef Mean mean
+    cdef bint counts = family.distribution != GAUSSIAN and family.power < 2
+    if family.distribution == BINOMIAL:
+        terms = binomial(family.link, family.barrier, y, eta)
+    elif family.distribution == GAUSSIAN:
+        terms = gaussian(family.link, y, eta)
+        if family.link <= INVERSE:
+            return terms
+    else:
+        if family.barrier and counts:
+            y += splat(family.barrier)
+        mean = mean_of(family.link, eta)
+        if family.distribution == NEGATIVE_BINOMIAL:
+            terms = negative_binomial(family.theta, y, mean.value)
+        elif family.power == 1:
+            terms = poisson(family.link, y, mean.value, eta)
+        else:
+            terms = tweedie(family.power, family.link, y, mean.value, eta)
+        if family.link != LOG:
+            terms.observed = terms.observed * mean.slope * mean.slope + terms.score * mean.bend
+            terms.expected *= mean.slope * mean.slope
+            terms.score *= mean.slope
+
+    if family.link >= IDENTITY:
+        terms.loss = select(less(filled(y, 0), eta), terms.loss, filled(y, NAN))
+    cdef vdouble push
+    if family.barrier:
+        if not counts:
+            push = splat(family.barrier) / eta
+            terms.loss -= splat(family.barrier) * vlog(eta)
+            terms.score += push
+            terms.observed += push / eta
+        # All that is asked of it here is to be a safe Hessian.
+        terms.expected = larger(terms.observed, filled(y, 0.01) * terms.expected)
+    return terms
