@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
-from glum import GeneralizedLinearRegressor
+from glum import GeneralizedLinearRegressor, TweedieLink
 from sklearn import linear_model
 
 ACCURACY = 1e-6
@@ -47,6 +47,9 @@ def scikit_learn(X, y, family, link, solver, tol):
         model = linear_model.LogisticRegression(C=np.inf, solver=solver, tol=tol, max_iter=1000)
     elif family == "gaussian" and link == "identity":
         model = linear_model.Ridge(alpha=0, solver="cholesky")
+    elif family in ("poisson", "gamma"):
+        regressor = getattr(linear_model, f"{family.title()}Regressor")
+        model = regressor(alpha=0, solver=solver, tol=tol, max_iter=1000)
     else:
         power = POWERS.get(family, getattr(family, "power", None))
         model = linear_model.TweedieRegressor(
@@ -63,6 +66,7 @@ def glum(X, y, family, link, tol):
     elif hasattr(family, "theta"):
         family = f"negative.binomial ({1 / family.theta})"
     family = family.replace("inverse_", "inverse.")
+    link = TweedieLink(2) if link == "inverse" else link
     model = GeneralizedLinearRegressor(family=family, link=link, alpha=0, gradient_tol=tol)
     model.fit(X, y)
     return np.append(model.intercept_, model.coef_)
@@ -71,11 +75,8 @@ def glum(X, y, family, link, tol):
 def statsmodels(with_ones, y, family, link, tol):
     if family == "multinomial":
         return sm.MNLogit(y, with_ones).fit(disp=0, tol=tol).params.T
-    if link in ("logit", "probit"):
-        model = sm.Logit if link == "logit" else sm.Probit
-        return model(y, with_ones, check_rank=False).fit(disp=0, tol=tol).params
-    distribution = sm.families.Gamma(sm.families.links.InversePower())
-    return sm.GLM(y, with_ones, distribution).fit(tol=tol).params
+    model = sm.Logit if link == "logit" else sm.Probit
+    return model(y, with_ones, check_rank=False).fit(disp=0, tol=tol).params
 
 
 def solvers(X, y, family, link):
@@ -88,7 +89,7 @@ def solvers(X, y, family, link):
     if link in ("logit", "log", "identity") and not hasattr(family, "theta"):
         for solver in ("newton-cholesky", "lbfgs"):
             found[f"scikit-learn {solver}"] = partial(scikit_learn, X, y, family, link, solver)
-    if link in ("logit", "cloglog", "log", "identity") and family != "multinomial":
+    if link != "probit" and family != "multinomial":
         found["glum"] = partial(glum, np.asfortranarray(X), y, family, link)
     if not found or (link == "logit" and X.size < 1e6):
         with_ones = sm.add_constant(X, has_constant="add")

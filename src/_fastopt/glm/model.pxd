@@ -10,7 +10,7 @@ cpdef enum Want:
     ROUGH  # the Hessian, to single precision
     OBSERVED  # the Hessian
     EXPECTED  # the expected information
-    WEIGHTS  # the rows' expected curvatures, and nothing of size p × p
+    WEIGHTS  # the rows' curvatures, and nothing of size p × p
 
 
 cdef class Model:

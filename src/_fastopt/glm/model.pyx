@@ -121,7 +121,7 @@ cdef class LikelihoodSweep(Sweep):
             rows.weights = self.chunk.weights_data + block.start
         if self.chunk.offset_data:
             add_scaled(rows.count, 1.0, self.chunk.offset_data + block.start, rows.eta)
-        weigh_rows(&self.family, rows, self.want >= EXPECTED, sums)
+        weigh_rows(&self.family, rows, self.want == EXPECTED, sums)
 
         for k in range(self.predictors if self.want == WEIGHTS else 0):
             at = k * self.design.rows + block.start
