@@ -66,7 +66,7 @@ class Chunks:
         return total
 
     def reduce_few(self, count: int, function: Callable[..., Any], merge: Any) -> Any:
-        """`reduce` over `count` evenly spaced chunks. It gives None if their rows do not line up."""
+        """`reduce` over `count` evenly spaced chunks, or None if their rows do not line up."""
         numbers = np.linspace(0, len(self) - 1, count, dtype=int).tolist()
         return self._add_up(numbers, Call(function, ()), merge, None)[1]
 

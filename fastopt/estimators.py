@@ -23,7 +23,7 @@ from _fastopt import errors
 from _fastopt.glm.family import terms
 from fastopt.models import glm, solvers
 from fastopt.models.columns import abridged, categorise, numeric_columns, to_matrix
-from fastopt.models.encoders import SHORT_FRAME
+from fastopt.models.encoders import is_short
 from fastopt.models.families import NegativeBinomial, Tweedie, resolve
 from fastopt.models.labels import is_zero_or_one
 from fastopt.models.messages import ENDINGS
@@ -288,7 +288,7 @@ def read_training_data(
         vars(model).pop("feature_names_in_", None)
         if names is not None:
             model.feature_names_in_ = np.array(names, object)
-            X = to_matrix(X) if shape[0] <= SHORT_FRAME else X
+            X = to_matrix(X) if is_short(*shape) else X
     else:
         X, y = validate_data(model, X, y, accept_sparse=True, dtype=[float, np.float32], **checks)
     if sample_weight is not None:

@@ -91,12 +91,25 @@ def numeric_columns(frame: Any) -> list[Any] | None:
     Wrapping a frame in narwhals takes longer than a small fit, so this asks the frame itself.
     """
     if hasattr(type(frame), "iloc") and frame.ndim == 2:
-        kinds = set(frame.dtypes.values)
+        # Listing the types costs most of a small fit.
+        kinds = [frame.to_numpy().dtype] if wraps_one_array(frame) else set(frame.dtypes.values)
         if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
             return frame.columns.tolist() if frame.columns.is_unique else None
     elif hasattr(type(frame), "to_series") and frame.width:
         return frame.columns if all(k.is_float() or k.is_integer() for k in frame.dtypes) else None
     return None
+
+
+def wraps_one_array(frame: Any) -> bool:
+    """Whether this is a pandas frame that `to_numpy` converts at no cost.
+
+    That gives a read-only view where the frame wraps one array, and else a new array.
+    """
+    if not hasattr(type(frame), "iloc"):
+        return False
+    rows, columns = frame.shape
+    probe = frame if rows * columns <= 5000 else frame.iloc[:1]
+    return columns > 1 and not probe.to_numpy().flags.writeable
 
 
 def to_matrix(frame: Any) -> np.ndarray:

@@ -20,12 +20,14 @@ from fastopt.models.columns import (
     open_frame,
     read_column,
     to_matrix,
+    wraps_one_array,
 )
 
 # Up to this many indicators, dense columns are as fast as codes and about as small.
 DENSE_INDICATORS = 3
-# Up to this many rows, copying a frame in one call is cheaper than visiting its columns.
-SHORT_FRAME = 4000
+# Up to either size, copying a frame in one call is cheaper than visiting its columns.
+SHORT_ROWS = 4000
+SHORT_CELLS = 500_000
 
 
 class ArrayEncoder:
@@ -58,20 +60,19 @@ class FrameEncoder:
 
     @property
     def names(self) -> list[str]:
-        names = []
-        for column in self.columns:
-            if column not in self.levels:
-                names.append(str(column))
-            elif self._has_base(column):
-                names += [f"{column}[T.{level}]" for level in self.levels[column][1:]]
-            else:
-                names += [f"{column}[{level}]" for level in self.levels[column]]
-        return names
+        return [name for column in self.columns for name in self.names_of(column)]
+
+    def names_of(self, column: Any) -> list[str]:
+        if column not in self.levels:
+            return [str(column)]
+        if self._has_base(column):
+            return [f"{column}[T.{level}]" for level in self.levels[column][1:]]
+        return [f"{column}[{level}]" for level in self.levels[column]]
 
     def transform(self, X: Any) -> Any:
         """The model's columns for new rows: an array, a tuple of columns, or `Blocks`."""
         if is_frame(X):
-            if not self.levels and short_numeric_columns(X) == self.columns:
+            if not self.levels and matrix_columns(X) == self.columns:
                 return to_matrix(X)
             return self.encode(read_table(open_frame(X), self.columns))
         if self.levels:
@@ -82,33 +83,40 @@ class FrameEncoder:
         return read_matrix(X, len(self.columns))
 
     def encode(self, table: Mapping[Any, Any]) -> Any:
-        parts: list[Any] = []
-        for name in self.columns:
-            if name not in self.levels:
-                parts.append(require_numbers(table[name], name))
-                continue
-            base = int(self._has_base(name))
-            codes = categorise(table[name]).codes_in(self.levels[name], describe(name))
-            width = len(self.levels[name]) - base
-            if width > DENSE_INDICATORS:
-                parts.append(Indicators(codes - base, width))
-            else:
-                parts += [(codes == base + k).astype(np.float32) for k in range(width)]
-        if not parts:
-            return np.empty((next(iter(table.values())).shape[0], 0))
-        if all(isinstance(part, np.ndarray) for part in parts):
-            return tuple(parts)
-        return Blocks(parts)
+        parts = [part for name in self.columns for part in self.parts_of(name, table[name])]
+        return assemble(parts, next(iter(table.values())).shape[0])
+
+    def parts_of(self, name: Any, column: Any) -> list[Any]:
+        if name not in self.levels:
+            return [require_numbers(column, name)]
+        base = int(self._has_base(name))
+        codes = categorise(column).codes_in(self.levels[name], describe(name))
+        width = len(self.levels[name]) - base
+        if width > DENSE_INDICATORS:
+            return [Indicators(codes - base, width)]
+        return [(codes == base + k).astype(np.float32) for k in range(width)]
 
     def _has_base(self, column: Any) -> bool:
         # Without an intercept, the first categorical column stands in for it.
         return self.intercept or column != next(iter(self.levels))
 
 
-def short_numeric_columns(frame: Any) -> list[Any] | None:
+def assemble(parts: list[Any], rows: int) -> Any:
+    """Columns, sparse matrices and indicators, side by side."""
+    if not parts:
+        return np.empty((rows, 0))
+    return tuple(parts) if all(isinstance(part, np.ndarray) for part in parts) else Blocks(parts)
+
+
+def matrix_columns(frame: Any) -> list[Any] | None:
     """The names of a frame that is best read as one matrix, or else None."""
     names = numeric_columns(frame)
-    return names if names and len(frame) <= SHORT_FRAME else None
+    cheap = names and (is_short(len(frame), len(names)) or wraps_one_array(frame))
+    return names if cheap else None
+
+
+def is_short(rows: int, columns: int) -> bool:
+    return rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:

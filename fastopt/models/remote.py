@@ -43,7 +43,7 @@ class Remote:
         self._frame = X if data is None else data
         constants = {name: value for name, value in given.items() if np.isscalar(value)}
         if formula is not None and is_dask(X):
-            used = {*formula.response_columns, *formula.columns, *constants.values()}
+            used = {*formula.response.columns, *formula.columns, *constants.values()}
             X = X[[name for name in X.columns if name in used]]
         vectors = {name: None if name in constants else given.get(name) for name in VECTORS}
         self._arguments = {"X": X, "data": data, **vectors, "clusters": None}

@@ -16,7 +16,7 @@ from fastopt.models.columns import (
     read_column,
     to_matrix,
 )
-from fastopt.models.encoders import read_array, read_table, short_numeric_columns
+from fastopt.models.encoders import matrix_columns, read_array, read_table
 
 
 class Rows:
@@ -63,7 +63,7 @@ def read_rows(X: Any, given: dict[str, Any], data: Any, missing: str, formula: A
     taken = [value for value in given.values() if isinstance(value, str)] if data is None else ()
     if formula is not None:
         frame = open_frame(X)
-        names = [*formula.response_columns, *formula.columns]
+        names = [*formula.response.columns, *formula.columns]
         rows = Rows(read_table(frame, list(dict.fromkeys(names))), {})
     else:
         rows = read_features(X, taken)
@@ -86,7 +86,7 @@ def read_features(X: Any, taken: Sequence[str]) -> Rows:
         if hasattr(type(X), "name") and hasattr(type(X), "to_frame"):
             X = X.to_frame() if X.name else X.to_frame("x0")
         if is_frame(X):
-            if not taken and (names := short_numeric_columns(X)):
+            if not taken and (names := matrix_columns(X)):
                 return Rows(to_matrix(X), {}, names)
             frame = open_frame(X)
             if names := [name for name in frame if name not in taken]:

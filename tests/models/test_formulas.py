@@ -33,6 +33,11 @@ def halved(values):
         ("y ~ np.log(x) + `z z` + I(Q('z z') ** 2)", [np.log(X), Z, Z**2]),
         ("y ~ center(x) + halved(`z z`)", [X - X.mean(), Z / 2]),
         ("y ~ x + C(shop) + `z z`", [X, *(k == SHOP for k in range(1, 20)), Z]),
+        ("y ~ C(race) + log(x) + sex + x:`z z`", [RACE == 2, RACE == 3, np.log(X), MALE, X * Z]),
+        (
+            "y ~ C(shop // 1) + I(1e9 + 1e3 * x)",
+            [*(k == SHOP for k in range(1, 20)), 1e9 + 1e3 * X],
+        ),
         ("C(y) ~ x", [X]),
         ("I(y > 0.5) ~ x", [X]),
         ("cbind(y, 1 - y) ~ x", [X]),

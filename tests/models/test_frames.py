@@ -63,7 +63,7 @@ def test_every_kind_of_frame_gives_the_same_fit(kind):
         assert_allclose(result.predict(new, interval=0.9), expected.predict(DESIGN, interval=0.9))
 
 
-@pytest.mark.parametrize("rows", [N, 20 * N])
+@pytest.mark.parametrize("rows", [N, 1000 * N])
 @pytest.mark.parametrize("library", [pd, pl])
 def test_numeric_columns_match_by_name_at_predict(library, rows):
     a, b, y = np.resize(AGE, rows), np.resize(SMOKER, rows).astype(np.float32), np.resize(Y, rows)
@@ -82,6 +82,13 @@ def test_a_sparse_matrix_gives_the_dense_fit(make):
     assert_same_fit(result, expected)
     assert_allclose(result.predict(make(DESIGN)), expected.predict(DESIGN))
     assert_allclose(result.predict(DESIGN), expected.predict(make(DESIGN)))
+
+
+def test_categories_that_are_numbers_stay_categories():
+    frame = pd.DataFrame({"a": AGE % 2, "b": AGE % 3})
+    assert glm(frame.astype({"b": "category"}), Y).names[1:] == ["a", "b[T.1]", "b[T.2]"]
+    assert glm(frame.astype("category"), Y).names[1:] == ["a[T.1]", "b[T.1]", "b[T.2]"]
+    assert glm(frame[["b"]].astype("category"), Y).names[1:] == ["b[T.1]", "b[T.2]"]
 
 
 def test_a_declared_order_of_levels_sets_the_base():
