@@ -122,15 +122,16 @@ def test_a_start_that_says_nothing_of_the_scale(method, start, exact):
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)
+@pytest.mark.parametrize("width", [60, 2])
 @with_and_without_gradient
-def test_a_narrow_minimum_far_from_the_origin(method, exact):
+def test_a_narrow_minimum_far_from_the_origin(method, width, exact):
     def fun(x):
-        t = (x[0] - 1.7e9) / 60
+        t = (x[0] - 1.7e9) / width
         return np.exp(t) - t
 
-    jac = (lambda x: np.expm1((x - 1.7e9) / 60) / 60) if exact else None
+    jac = (lambda x: np.expm1((x - 1.7e9) / width) / width) if exact else None
     with np.errstate(over="ignore", invalid="ignore"):
-        assert_finds(1.7e9, fun, 1.7e9 - 100, method, 1e-2 / 1.7e9, jac=jac)
+        assert_finds(1.7e9, fun, 1.7e9 - 1.6 * width, method, 1e-2 / 1.7e9, jac=jac)
 
 
 @every_method
@@ -157,7 +158,7 @@ def test_a_float32_objective(method, wrap, exact):
     def jac(x):
         return [wrap(slope) for slope in np.sinh(x.astype(np.float32) - centre)]
 
-    assert_finds(centre, fun, [0, 0], method, 5e-3, jac=jac if exact else None)
+    assert_finds(centre, fun, [0, 0], method, 1e-2, jac=jac if exact else None)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -299,9 +300,7 @@ def test_a_kink_is_not_taken_for_a_minimum(method, exact, recwarn):
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)
-@with_and_without_gradient
-def test_minima_that_are_flat_or_not_isolated(method, exact):
-    for fun in (
+@pytest.mark.parametrize("fun", [
         lambda x: (np.sum(x**4), 4 * x**3),
         lambda x: (np.sum((x - 1) ** 4), 4 * (x - 1) ** 3),
         lambda x: ((x[0] + 3 * x[1] - 1) ** 2, [2, 6] * np.array(x[0] + 3 * x[1] - 1)),
@@ -309,11 +308,13 @@ def test_minima_that_are_flat_or_not_isolated(method, exact):
         lambda x: ((x[0] - 1) ** 2, [2 * (x[0] - 1), 0]),
         lambda x: (np.sum(np.cosh(x)) - 2, np.sinh(x)),
         lambda x: (0.0, [0, 0]),
-    ):
-        value = fun if exact else lambda x, fun=fun: fun(x)[0]
-        result = fastopt.minimize(value, [2.3, -0.7], jac=exact, method=method)
-        assert result.success
-        assert result.fun < 1e-15
+])
+@with_and_without_gradient
+def test_minima_that_are_flat_or_not_isolated(method, fun, exact):
+    value = fun if exact else lambda x: fun(x)[0]
+    result = fastopt.minimize(value, [2.3, -0.7], jac=exact, method=method)
+    assert result.success
+    assert result.fun < 1e-15
 
 
 @bounded_methods

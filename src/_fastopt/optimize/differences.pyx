@@ -180,7 +180,7 @@ cdef class Differences(Objective):
         out.noise = max(
             self.noise,
             min(grain(f), grain(first), grain(second)),
-            DBL_EPSILON * max(fabs(f), fabs(first), fabs(second), fabs(x * out.slope)),
+            DBL_EPSILON * max(fabs(f), fabs(first), fabs(second)),
         )
         return 0
 

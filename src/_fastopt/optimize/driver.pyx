@@ -88,12 +88,13 @@ cdef class Driver:
             if outcome:
                 return outcome
 
-            stalled = False
+            stalled = self.state.detour = False
             if not self.rule.is_due(self.state):
                 outcome = self.search.find(self.state)
                 if outcome != STALLED:
                     return outcome or MOVED
                 stalled = True
+            self.state.detour = True
             outcome = self.rule.review(self.state, stalled)
             if outcome != AGAIN:
                 return outcome

@@ -33,12 +33,13 @@ cdef class GradientDescent(Method):
         return descend(state, &state.here, self.rate)
 
     cdef int learn(self, State state) except -1 nogil:
+        if self.given or state.detour:
+            return 0
         # Only a step along the gradient is negative, and says something of α.
-        if not self.given and state.step < 0:
+        if state.step < 0:
             self.was_cut |= -state.step < self.rate
             self.rate = -state.step
-        if not self.given:
-            self.rate *= 1.05 if self.was_cut else 4
+        self.rate *= 1.05 if self.was_cut else 4
         return 0
 
     def save(self):
@@ -75,7 +76,7 @@ cdef class Momentum(GradientDescent):
 
     cdef int learn(self, State state) except -1 nogil:
         cdef double unused
-        self.count += 1
+        self.count = 0 if state.detour else self.count + 1
         blend(state.n, 1, state.here.x, -1, state.trial.x, self.velocity, &unused)
         return GradientDescent.learn(self, state)
 

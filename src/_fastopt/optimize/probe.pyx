@@ -110,12 +110,36 @@ cdef class Probe:
 
 
 cdef int gradient_change(State state, const double* p, double* change) except -1 nogil:
-    cdef int status = difference_towards(state, 1, p, change)
-    return difference_towards(state, -1, p, change) if status == STALLED else status
+    cdef double share = 1
+    cdef int status
+    for _ in range(4):
+        status = difference_towards(state, share, p, change)
+        if status == STALLED:
+            status = difference_towards(state, -share, p, change)
+        if status != STALLED and (status or not is_past_parabola(state)):
+            break
+        share /= 100
+    return status
 
 
-cdef int difference_towards(State state, double sign, const double* p, double* change) except -1 nogil:
-    """Difference along sign · p. The variables that a bound blocks go the other way, afterwards."""
+cdef bint is_past_parabola(State state) noexcept nogil:
+    """Whether f climbs to the trial point far faster than a parabola would.
+
+    That is so when x is a large offset from a narrow minimum, and curvature is then overstated.
+    """
+    cdef double tangent = 0, curvature = 0, move
+    cdef Py_ssize_t i
+    for i in range(state.n):
+        move = state.trial.x[i] - state.here.x[i]
+        tangent += state.here.g[i] * move
+        curvature += (state.trial.g[i] - state.here.g[i]) * move
+    if curvature <= max(1e3 * state.rounding(), 1e-9 * (state.first_f - state.here.f)):
+        return False
+    return state.trial.f - state.here.f - tangent < 0.35 * curvature
+
+
+cdef int difference_towards(State state, double share, const double* p, double* change) except -1 nogil:
+    """Difference along share · p. The variables that a bound blocks go the other way, afterwards."""
     cdef const double* x = state.here.x
     cdef double ahead
     cdef bint blocked, any_blocked = False
@@ -123,11 +147,11 @@ cdef int difference_towards(State state, double sign, const double* p, double* c
     cdef int status, second
     for second in range(2):
         for i in range(state.n):
-            ahead = x[i] + sign * p[i]
+            ahead = x[i] + share * p[i]
             blocked = state.lower != NULL and not state.lower[i] <= ahead <= state.upper[i]
             any_blocked |= blocked
             if second:
-                state.trial.x[i] = x[i] - sign * p[i] if blocked else x[i]
+                state.trial.x[i] = x[i] - share * p[i] if blocked else x[i]
             else:
                 state.trial.x[i] = x[i] if blocked else ahead
         status = state.evaluate(&state.trial)
@@ -137,7 +161,7 @@ cdef int difference_towards(State state, double sign, const double* p, double* c
         if status:
             return status
         for i in range(state.n):
-            ahead = 0 if state.is_held(i) else sign * (state.trial.g[i] - state.here.g[i])
+            ahead = 0 if state.is_held(i) else (state.trial.g[i] - state.here.g[i]) / share
             change[i] = change[i] - ahead if second else ahead
         if not any_blocked:
             break

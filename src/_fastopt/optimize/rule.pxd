@@ -8,8 +8,10 @@ cdef struct Record:
     double best_f
     Py_ssize_t idle  # iterations since best_f last fell by anything that counts
     Py_ssize_t last_review  # its iteration
-    double last_decrease  # predicted at the last review that moved
+    double last_decrease  # predicted at the last review that made progress
     Py_ssize_t faint_reviews  # in a row, that predicted a faint decrease
+    Py_ssize_t futile_reviews  # in a row, that moved without visible progress
+    Py_ssize_t nudges  # moves that values alone have found
     Py_ssize_t not_before  # the earliest iteration for the next review
 
 

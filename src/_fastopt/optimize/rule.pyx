@@ -12,12 +12,14 @@ from _fastopt.kernels.vector cimport all_finite, dot, scale
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
 from _fastopt.optimize.scales cimport is_short
 from _fastopt.optimize.state cimport EDGE, FAINT, PLAIN, ROUNDING
-from _fastopt.optimize.values cimport UNDECIDED, look_around, measure_noise, refresh_gradient
+from _fastopt.optimize.values cimport (
+    UNDECIDED, look_around, look_beyond, measure_noise, refresh_gradient,
+)
 from _fastopt.status cimport CONVERGED, STALLED
 
 # A settled step is this share of x, and promises its square as a share of the progress so far.
 cdef double SHORT = 1e-7
-cdef Py_ssize_t MAX_IDLE = 5
+cdef Py_ssize_t MAX_IDLE = 5, MAX_FUTILE = 8, MAX_NUDGES = 4
 
 
 @cython.final
@@ -30,7 +32,7 @@ cdef class ScaleFree(Rule):
         self.period = period
 
     cdef void reset(self, State state) noexcept nogil:
-        self.record = Record(state.here.f, 0, 0, INFINITY, 0, 0)
+        self.record = Record(state.here.f, 0, 0, INFINITY, 0, 0, 0, 0)
 
     cdef void learn(self, State state) noexcept nogil:
         self.record.idle += 1
@@ -90,7 +92,17 @@ cdef class ScaleFree(Rule):
         cdef bint exhausted = is_exhausted(state)
         outcome = self.try_escape(state)
         if outcome == UNDECIDED:
-            outcome = look_around(state)
+            outcome = look_beyond(state)
+        if outcome != UNDECIDED:
+            return outcome
+        outcome = look_around(state)
+        self.record.nudges += outcome == MOVED
+        # An inflection takes one nudge. More would only creep along an edge, a kink or a floor.
+        if outcome == MOVED and self.record.nudges > MAX_NUDGES:
+            if state.here.f - state.trial.f > faint(state):
+                state.reason = EDGE if met_edge else PLAIN
+                return STALLED
+            outcome = UNDECIDED
         if outcome != UNDECIDED:
             return outcome
         if settled and not self.patient:
@@ -109,6 +121,11 @@ cdef class ScaleFree(Rule):
             if (state.trial.f < self.record.best_f - 8 * state.rounding()
                     or state.decrease < self.record.last_decrease / 4):
                 self.record.last_decrease = state.decrease
+                self.record.futile_reviews = 0
+                return MOVED
+            # A differenced gradient knows no more than f does.
+            if self.record.futile_reviews < MAX_FUTILE and not state.objective.spacing:
+                self.record.futile_reviews += 1
                 return MOVED
         elif outcome != STALLED:
             return outcome
@@ -166,7 +183,7 @@ cdef bint is_settled(State state, double slack) noexcept nogil:
     cdef double share = slack * SHORT * (100 if state.single and state.nit > 2 else 1)
     cdef double progress = min(state.first_f - state.here.f, 100 * max(fabs(state.here.f), 1.0))
     if not state.decrease <= max(share * share * progress, state.rounding()):
-        return False
+        return state.exact and is_short(state, 1e-14)
     return is_short(state, share)
 
 

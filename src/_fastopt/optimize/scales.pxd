@@ -23,6 +23,8 @@ cdef inline Scales measure_scales(State state) noexcept nogil:
     cdef Scales scales
     cdef Py_ssize_t i
     scales.resolution = 1e-3 if state.single else 1e-7
+    if 1e-9 * fabs(state.here.f) < state.noise < 1e-6 * fabs(state.here.f):
+        scales.resolution = 1e-3  # float32 is somewhere inside f
     scales.largest = 0
     for i in range(state.n):
         scales.largest = max(scales.largest, own_size(state, i))
@@ -44,7 +46,7 @@ cdef inline double width_of(State state, Scales* scales, Py_ssize_t i) noexcept 
     cdef double width = scales.resolution * size
     if state.objective.spacing:
         spacing = state.objective.spacing[i]
-        width = max(width, spacing, sqrt(1e-2 * size * spacing))
+        width = min(max(width, spacing, sqrt(1e-2 * size * spacing)), 100 * spacing)
     if not state.lower:
         return width
     if state.is_held(i) or fabs(room_downhill(state, i)) < 1e-3 * width and state.here.g[i] != 0:

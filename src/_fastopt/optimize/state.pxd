@@ -43,6 +43,8 @@ cdef class State:
     cdef double decrease  # that the method's model predicts
     cdef bint exact  # that model is the true Hessian, and positive definite
 
+    cdef bint detour  # the step came from a review, not from the method
+
     # Set by `place`.
     cdef double expected  # the change in f, to first order
     cdef double distance  # from the origin, in the 1-norm
@@ -52,6 +54,7 @@ cdef class State:
     cdef double first_f
     cdef double noise  # measured in f near here, or 0
     cdef bint single  # every value of f has fitted a float32
+    cdef double reach  # the size of x at the start, or 1 if that is more
     cdef double abyss, horizon  # a value of f and a distance that show there is no minimum
     cdef bint met_edge  # a value since the last accepted step was not finite
 

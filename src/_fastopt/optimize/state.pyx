@@ -63,11 +63,11 @@ cdef class State:
         if status or not (all_finite(self.n, self.here.g) or tame_gradient(self, &self.here)):
             return status or NOT_FINITE
 
-        cdef double reach = max(1.0, max_abs(self.n, self.here.x))
+        self.reach = max(1.0, max_abs(self.n, self.here.x))
         self.first_f = self.here.f
         self.single = <float>self.here.f == self.here.f
-        self.abyss = -FAR * max(1.0, fabs(self.here.f), reach * self.gradient_norm())
-        self.horizon = FAR * reach
+        self.abyss = -FAR * max(1.0, fabs(self.here.f), self.reach * self.gradient_norm())
+        self.horizon = FAR * self.reach
         self.reason = PLAIN
         return 0
 
@@ -191,7 +191,7 @@ cdef class State:
             "g": self.rows.view(self.here.g),
             "peak": self.rows.view(self.peak),
             "numbers": (self.here.f, self.nit, self.first_f, self.noise, self.single,
-                        self.abyss, self.horizon),
+                        self.reach, self.abyss, self.horizon),
         }
 
     def load(self, saved):
@@ -200,7 +200,7 @@ cdef class State:
         self.rows.array[1] = saved["g"]
         self.rows.array[5] = saved["peak"]
         (self.here.f, self.nit, self.first_f, self.noise, self.single,
-         self.abyss, self.horizon) = saved["numbers"]
+         self.reach, self.abyss, self.horizon) = saved["numbers"]
         self.version += 1
 
 

@@ -7,6 +7,9 @@ cdef enum:
 # Look for a lower f a little way off. Return UNDECIDED, or what the review should.
 cdef int look_around(State state) except -1 nogil
 
+# After a run that has gone very far, look further along its ray. Return as `look_around` does.
+cdef int look_beyond(State state) except -1 nogil
+
 # Estimate the noise in f from values `spacing` widths apart. Return 0, or a Status.
 cdef int measure_noise(State state, double spacing, double* noise) except -1 nogil
 

@@ -4,13 +4,13 @@ They show how noisy f is. They also show an inflection, which derivatives take f
 a wrong gradient that vanishes where the true one does not.
 """
 
-from libc.math cimport INFINITY, fabs, hypot, isfinite
+from libc.math cimport INFINITY, fabs, hypot, isfinite, ldexp
 
-from _fastopt.kernels.vector cimport all_finite
+from _fastopt.kernels.vector cimport all_finite, max_abs
 from _fastopt.optimize.method cimport AGAIN, MOVED
 from _fastopt.optimize.scales cimport Scales, measure_scales, scatter, size_of, width_of
 from _fastopt.optimize.state cimport WRONG_GRADIENT
-from _fastopt.status cimport STALLED
+from _fastopt.status cimport STALLED, UNBOUNDED
 
 cdef enum:
     POINTS = 7
@@ -49,6 +49,27 @@ cdef int look_around(State state) except -1 nogil:
     return STALLED
 
 
+cdef int look_beyond(State state) except -1 nogil:
+    """Far down an endless valley, rounding hides the slope of its floor beside that of its walls."""
+    cdef double last = state.here.f, drop = 100 * state.rounding()
+    cdef int status, doublings
+    cdef Py_ssize_t i
+    if max_abs(state.n, state.here.x) < 1e4 * state.reach:
+        return UNDECIDED
+    for doublings in range(1, 6):
+        for i in range(state.n):
+            state.trial.x[i] = inside(state, i, ldexp(state.here.x[i], doublings))
+        status = state.evaluate(&state.trial)
+        if status or not last - state.trial.f > drop:
+            return status or UNDECIDED
+        last, drop = state.trial.f, last - state.trial.f
+    return UNBOUNDED
+
+
+cdef inline double inside(State state, Py_ssize_t i, double x) noexcept nogil:
+    return min(max(x, state.lower[i]), state.upper[i]) if state.lower else x
+
+
 cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
     """Put the trial point 100 widths off: either way along a scattered line, or along the step."""
     cdef double length = 0, x, width
@@ -65,7 +86,7 @@ cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
             x = state.here.x[i] + 100 * (state.direction[i] / length)
         else:
             x = state.here.x[i] + (100 if side else -100) * scatter(i, 0) * width_of(state, scales, i)
-        state.trial.x[i] = min(max(x, state.lower[i]), state.upper[i]) if state.lower else x
+        state.trial.x[i] = inside(state, i, x)
     return True
 
 
@@ -90,7 +111,7 @@ cdef int measure_noise(State state, double spacing, double* noise) except -1 nog
     cdef int status, repeats, k
     noise[0] = 0
     f[0] = state.here.f
-    for _ in range(3):
+    for _ in range(5):
         repeats = 0
         for k in range(1, POINTS):
             place_scattered(state, &scales, k * spacing, POINTS * spacing)
@@ -99,7 +120,7 @@ cdef int measure_noise(State state, double spacing, double* noise) except -1 nog
                 return status
             f[k] = state.trial.f
             repeats += f[k] == f[k - 1]
-        if 2 * repeats < POINTS:
+        if 2 * repeats < POINTS or spacing * scales.resolution > 1e-4:
             break
         # f moves in steps, and these points have mostly stayed on one.
         spacing *= 100

@@ -38,9 +38,9 @@ cdef class Wolfe(Search):
 
         for _ in range(self.max_trials):
             status = state.place(trial.step)
-            if status or (state.distance == 0 and cuts > 0):
-                if status:
-                    return status
+            if status:
+                return status
+            if state.distance == 0 and cuts > 0:
                 break
             trial.f = state.trial.f
             trial.slope = state.slope if state.distance == 0 else NAN
@@ -65,7 +65,7 @@ cdef class Wolfe(Search):
                 cuts += 1
                 trial.step = cut(low, high, allowance, cuts)
 
-        if low.f >= f - allowance:
+        if not is_real_gain(state, low.f):
             return STALLED
         return state.place(low.step) or state.trial_slope(&trial.slope)
 
@@ -78,7 +78,12 @@ cdef bint is_acceptable(State state, Sample trial, int cuts) noexcept nogil:
     if trial.f < state.abyss or state.distance > state.horizon:
         return True
     # At a corner of a projected path, or at the edge of f's domain, no step has a flat slope.
-    return cuts >= 6 and trial.f < state.origin.f - state.allowance()
+    return cuts >= 6 and is_real_gain(state, trial.f)
+
+
+cdef bint is_real_gain(State state, double f) noexcept nogil:
+    """Whether f is lower by more than noise, and by a fair share of what the slope promised."""
+    return state.origin.f - f > max(state.allowance(), -1e-9 * state.step * state.slope)
 
 
 cdef double extend(double first_slope, Sample low, int extensions) noexcept nogil:
