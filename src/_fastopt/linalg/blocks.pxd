@@ -1,11 +1,13 @@
 """How the blocked algorithms cut a matrix into strips of columns, one to a task."""
 
 from _fastopt.kernels.pack cimport padded
+from _fastopt.memory cimport allocate, release
 
 
 cdef enum:
     STRIP_BYTES = 192  # the width of the largest register tile
     SMALL_BYTES = 32768  # scratch up to this size goes on the stack
+    ROOM = SMALL_BYTES + 64
 
 
 cdef inline Py_ssize_t strip_width(Py_ssize_t n, size_t size) noexcept nogil:
@@ -26,3 +28,13 @@ cdef inline Py_ssize_t spread_step(Py_ssize_t n, size_t size) noexcept nogil:
 cdef inline void* aligned(void* room) noexcept nogil:
     """The next start of a cache line."""
     return <void*>((<size_t>room + 63) // 64 * 64)
+
+
+cdef inline void* borrow(char* room, double size) except NULL nogil:
+    """Scratch of this many bytes: the caller's `char room[ROOM]` if it fits, or else the heap."""
+    return aligned(room) if size <= SMALL_BYTES else allocate(size, 1)
+
+
+cdef inline void give_back(char* room, void* scratch) noexcept nogil:
+    if scratch != aligned(room):
+        release(scratch)

@@ -12,7 +12,7 @@ from _fastopt.kernels.multiply cimport add_product, add_upper_product
 from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.substitution cimport substitute_block
 from _fastopt.kernels.vector cimport dot
-from _fastopt.linalg.blocks cimport SMALL_BYTES, aligned, pieces, strip_width
+from _fastopt.linalg.blocks cimport ROOM, SMALL_BYTES, aligned, pieces, strip_width
 from _fastopt.linalg.triangular cimport substitute, substitute_columns
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport publish, run_tasks, threads_for, wait_for
@@ -67,7 +67,7 @@ cdef void run_rows(void* context, Py_ssize_t index, int thread) noexcept nogil:
 cdef Py_ssize_t cholesky_strided(
     Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, real* l, Py_ssize_t l_step
 ) except -1 nogil:
-    cdef char room[SMALL_BYTES + 64]
+    cdef char room[ROOM]
     cdef Py_ssize_t width = strip_width(n, sizeof(real)), index
     cdef Job job = Job(n, width, a, a_row, a_column, l, l_step, aligned(room), real is float, n, 0)
     if n * width * sizeof(real) <= SMALL_BYTES:

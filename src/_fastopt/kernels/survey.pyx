@@ -1,0 +1,87 @@
+"""Single passes over a square matrix: the sizes of its rows and columns, and its symmetry."""
+
+from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
+from _fastopt.simd cimport (
+    at_most, both, equal, invert, lane_bits, lane_sum, lanes, load, load_first, magnitude, splat,
+    store, zeros,
+)
+
+
+cdef inline void sum_rows(
+    int rows, Py_ssize_t n, const real* a, Py_ssize_t step, real* row_sums, real* column_sums
+) noexcept nogil:
+    cdef real sums[4 * 16]
+    cdef Py_ssize_t width = lanes(a), j = 0
+    cdef int row
+    for row in range(rows):
+        store(&sums[row * width], zeros(a))
+    while j < n:
+        columns = load(column_sums + j)
+        for row in range(rows):
+            if n - j >= width:
+                entries = magnitude(load(a + row * step + j))
+            else:
+                entries = magnitude(load_first(a + row * step + j, n - j))
+            columns += entries
+            store(&sums[row * width], load(&sums[row * width]) + entries)
+        store(column_sums + j, columns)
+        j += width
+    for row in range(rows):
+        row_sums[row] = lane_sum(load(&sums[row * width]))
+
+
+cdef void sum_magnitudes(
+    Py_ssize_t n, const real* a, Py_ssize_t step, real* row_sums, real* column_sums
+) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < n:
+        store(column_sums + i, zeros(a))
+        i += lanes(a)
+    for i in range(n // 4):
+        sum_rows(4, n, a + 4 * i * step, step, row_sums + 4 * i, column_sums)
+    for i in range(n - n % 4, n):
+        sum_rows(1, n, a + i * step, step, row_sums + i, column_sums)
+
+
+cdef void scale_matrix(
+    Py_ssize_t n, real* a, Py_ssize_t step, const real* r, const real* c
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        for j in range(n):
+            a[i * step + j] = r[i] * a[i * step + j] * c[j]
+
+
+cdef inline bint square_is_symmetric(
+    Py_ssize_t rows, Py_ssize_t columns, const real* below, const real* above, Py_ssize_t step,
+    const real* row_weights, const real* column_weights,
+) noexcept nogil:
+    cdef real mirror[SQUARE_SIZE]
+    cdef Py_ssize_t i
+    load_transposed(columns, rows, above, step, &mirror[0])
+    close = equal(zeros(below), zeros(below))
+    for i in range(lanes(below)):
+        if i < rows:
+            gap = load_first(below + i * step, columns) - load(&mirror[i * lanes(below)])
+            close = both(close, at_most(magnitude(gap), splat(row_weights[i]) * load(column_weights)))
+    return not lane_bits(invert(close))
+
+
+cdef bint rows_are_symmetric(
+    Py_ssize_t first, Py_ssize_t last, const real* a, Py_ssize_t step, const real* w
+) noexcept nogil:
+    cdef Py_ssize_t width = lanes(a), i, j = 0
+    cdef bint symmetric = True
+    while j < last and symmetric:
+        i = max(first, j)
+        while i + width <= last:
+            symmetric &= square_is_symmetric(
+                width, width, a + i * step + j, a + j * step + i, step, w + i, w + j
+            )
+            i += width
+        if i < last:
+            symmetric &= square_is_symmetric(
+                last - i, min(width, last - j), a + i * step + j, a + j * step + i, step, w + i, w + j
+            )
+        j += width
+    return symmetric

@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def parse_errors(errors: object) -> int: ...
+def as_square(values: object, name: str) -> NDArray[Any]: ...

@@ -1,0 +1,150 @@
+"""‖M‖₁ = max ‖Meⱼ‖₁, estimated from a few products with M and Mᵀ (Hager, 1984).
+
+Each round climbs the gradient Mᵀ·sign(Mx) to a better column. The start is pseudo-random, not the
+usual vector of ones, to which structured null vectors are often orthogonal.
+"""
+
+import numpy as np
+
+from libc.math cimport INFINITY, copysign
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from _fastopt.forms cimport CHOLESKY_FACTOR, LOWER, UPPER, Form
+from _fastopt.kernels.vector cimport add_scaled, dot
+from _fastopt.linalg.system cimport Matrix, is_lower, is_unit, solve_vectors
+
+
+cdef enum Operator:
+    PRODUCT  # B
+    INVERSE  # B⁻¹
+    ORIGINAL_INVERSE  # ‖A‖₁·A⁻¹, which is in range whatever A's units
+
+
+cdef void fill_probe(Py_ssize_t n, real* x) noexcept nogil:
+    cdef uint64_t bits
+    cdef double uniform
+    cdef Py_ssize_t i
+    for i in range(n):
+        bits = <uint64_t>(i + 1) * 0x9E3779B97F4A7C15ULL
+        bits = (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9ULL
+        uniform = <int64_t>bits * 2.0**-63
+        x[i] = uniform + copysign(0.5, uniform)
+
+
+cdef void multiply_triangle(const System* s, bint transpose, real* x) noexcept nogil:
+    """x ← Tx or Tᵀx, along whichever of T's rows and columns are contiguous."""
+    cdef bint by_rows = (s.factors.row if transpose else s.factors.column) == 1
+    cdef bint lower = is_lower(s.form) != transpose
+    cdef Py_ssize_t step = s.factors.row + s.factors.column - 1, count, i, start, length
+    cdef const real* line
+    cdef real diagonal
+    for count in range(s.n):
+        i = s.n - 1 - count if lower else count
+        line = <const real*>s.factors.data + i * step
+        diagonal = 1 if is_unit(s.form) else line[i]
+        start = 0 if lower == by_rows else i + 1
+        length = i if lower == by_rows else s.n - start
+        if by_rows:
+            x[i] = diagonal * x[i] + dot(length, line + start, x + start)
+        else:
+            add_scaled(length, x[i], line + start, x + start)
+            x[i] *= diagonal
+
+
+cdef void apply(const System* s, Operator operator, bint transpose, real* x) noexcept nogil:
+    cdef const real* before = <const real*>(s.column_scale if transpose else s.row_scale)
+    cdef const real* after = <const real*>(s.row_scale if transpose else s.column_scale)
+    cdef Py_ssize_t i
+    if operator == PRODUCT and s.form == CHOLESKY_FACTOR:
+        multiply_triangle(s, True, x)
+        multiply_triangle(s, False, x)
+    elif operator == PRODUCT:
+        multiply_triangle(s, transpose, x)
+    elif operator == INVERSE:
+        solve_vectors(s, transpose, x, <real*>NULL)
+    else:
+        for i in range(s.n):
+            x[i] *= s.original_norm * (before[i] if s.scaled else 1)
+        solve_vectors(s, transpose, x, <real*>NULL)
+        for i in range(s.n if s.scaled else 0):
+            x[i] *= after[i]
+
+
+cdef double sum_of_sizes(Py_ssize_t n, const real* x) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += abs(x[i])
+    return total if total < INFINITY else INFINITY
+
+
+cdef double estimate_norm(
+    const System* s, Operator operator, double harmless, real* x
+) noexcept nogil:
+    cdef Py_ssize_t n = s.n, column = -1, best, i
+    cdef double estimate = 0, length
+    cdef int _
+    fill_probe(n, x)
+    length = sum_of_sizes(n, x)
+    for _ in range(5):
+        apply(s, operator, False, x)
+        estimate = max(estimate, sum_of_sizes(n, x) / length)
+        if estimate == INFINITY:
+            break
+        for i in range(n):
+            x[i] = copysign(1, x[i])
+        apply(s, operator, True, x)
+        best = 0
+        for i in range(n):
+            if not abs(x[i]) < INFINITY:
+                return INFINITY
+            if abs(x[i]) > abs(x[best]):
+                best = i
+        estimate = max(estimate, <double>abs(x[best]))
+        if estimate < harmless or (column >= 0 and abs(x[best]) <= abs(x[column])):
+            break
+        column = best
+        memset(x, 0, n * sizeof(real))
+        x[column] = length = 1
+    return estimate
+
+
+cdef double inverse_norm(const System* s, double harmless, real* x) noexcept nogil:
+    return estimate_norm(s, INVERSE, harmless, x)
+
+
+cdef double product_norm(const System* s, real* x) noexcept nogil:
+    return estimate_norm(s, PRODUCT, 0, x)
+
+
+cdef double original_rcond(const System* s, real* x) noexcept nogil:
+    return min(1 / estimate_norm(s, ORIGINAL_INVERSE, 0, x), 1.0) if s.n else 1
+
+
+cdef double rcond_of(Py_ssize_t n, Form form, Matrix t, real* x) noexcept nogil:
+    cdef System s
+    memset(&s, 0, sizeof(System))
+    s.n = n
+    s.form = form
+    s.factors = t
+    s.original_norm = product_norm(&s, x) if n else 0
+    return original_rcond(&s, x)
+
+
+cdef double triangular_rcond(
+    Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint lower, real* x
+) noexcept nogil:
+    return rcond_of(n, LOWER if lower else UPPER, Matrix(t, row_step, column_step), x)
+
+
+def triangle_rconds(const real[:, :, ::1] t, const unsigned char[:] lower, bint cholesky):
+    """The estimate for each triangle T of a stack, or for each TTᵀ."""
+    cdef Py_ssize_t n = t.shape[1], item
+    cdef double[::1] rconds = np.ones(t.shape[0]), work = np.empty(n)
+    cdef Form form
+    with nogil:
+        for item in range(t.shape[0] if n else 0):
+            form = CHOLESKY_FACTOR if cholesky else LOWER if lower[item] else UPPER
+            rconds[item] = rcond_of(n, form, Matrix(&t[item, 0, 0], n, 1), <real*>&work[0])
+    return np.asarray(rconds)
