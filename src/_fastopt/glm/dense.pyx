@@ -24,8 +24,8 @@ cdef class PackedDesign(Design):
         self.columns = columns
         self.stride = padded(columns)
         # A narrow block stays in L1. A wide one is long, so that each tile of the Gram matrix is
-        # fetched seldom; a very wide one is too wide to have a Gram matrix.
-        self.block_rows = 128 if self.stride <= 24 else 64 if self.stride <= 56 else 128
+        # fetched seldom. The widest have no Gram matrix.
+        self.block_rows = 64 if 24 < self.stride <= 64 else 128
         if self.stride > 16384:
             self.block_rows = 8
         self.block_rows = min(self.block_rows, padded(max(rows, 1)))
@@ -126,7 +126,7 @@ cdef class DenseDesign(PackedDesign):
         if self.source is array and count and array.strides[1] == PyArray_ITEMSIZE(array):
             self.row_step = max(self.sources[intercept].step, 0)
         if self.row_step:
-            self.short_rows = min(self.block_rows, max(8, 3072 // self.stride // 8 * 8))
+            self.short_rows = min(self.block_rows, max(8, 2048 // self.stride // 8 * 8))
 
         cdef npy_intp columns = self.columns
         if like is None:

@@ -212,8 +212,8 @@ cdef class Irls:
         return self.previous_length <= length <= NOISE and (newton or is_linear(&self.model.family))
 
     cdef bint may_finish(self) noexcept nogil:
-        if self.model.on_sample:
-            return True
+        if self.model.on_sample:  # its last matrix is the first that all the rows will use
+            return self.age == 0
         return self.condition != SINGULAR and (
             not self.informs
             or self.want == EXPECTED
@@ -278,10 +278,10 @@ cdef class Irls:
             return self.fresh()
         if is_linear(&self.model.family):
             return GRADIENT
+        if distance <= tol and self.model.on_sample:
+            return self.fresh()
         if distance <= tol:
-            return EXPECTED if self.informs and not self.model.on_sample else (
-                GRADIENT if cost >= 1 else self.fresh()
-            )
+            return EXPECTED if self.informs else GRADIENT if cost >= 1 else self.fresh()
         if cost < 1:
             return self.fresh()
         if distance > 0.1 or rate > 0.5:
