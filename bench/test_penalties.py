@@ -106,10 +106,12 @@ def scikit_learn_path(X, y, alphas, tol):
 
 @pytest.mark.parametrize(
     "rows, columns, family",
-    [(10_000, 100, "gaussian"), (200, 2000, "gaussian"), (5000, 50, "binomial")],
+    [(10_000, 100, "gaussian"), (100, 2000, "gaussian"), (5000, 30, "binomial")],
 )
 def test_path(compare, rng, rows, columns, family):
-    X = np.asfortranarray(correlated(rng, rows, columns))
+    # On wide correlated columns, scikit-learn's coordinate descent takes minutes.
+    X = correlated(rng, rows, columns) if rows > columns else rng.standard_normal((rows, columns))
+    X = np.asfortranarray(X)
     y = respond(rng, X, family, relevant=20)
     alphas = fastopt.glm_path(X, y, family).alphas
     if family == "gaussian":

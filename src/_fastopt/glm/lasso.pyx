@@ -51,6 +51,8 @@ cdef class LassoStep(ProximalStep):
         self.factor = <double*> allocate(<double> self.size * self.size, sizeof(double))
         self.dropped = <double*> allocate(MOST_DROPS * self.size, sizeof(double))
         self.face = np.zeros(self.size, np.intp)
+        # H is singular, or nearly, with a row for every class or with few rows of data.
+        self.needs_digits = self.shifts or model.chunk.design.rows < 4 * self.size
         self.forcing = 0 if is_linear(&model.family) else 1e-10
 
     def __dealloc__(self):
