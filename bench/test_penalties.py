@@ -41,7 +41,7 @@ def glum(X, y, family, l1, l2, tol, **settings):
 def logistic(X, y, l1, l2, solver, tol):
     settings = {"C": 1 / (l1 + l2), "l1_ratio": l1 / (l1 + l2), "fit_intercept": False}
     model = linear_model.LogisticRegression(solver=solver, tol=tol, max_iter=1000, **settings)
-    return model.fit(X, y).coef_[0]
+    return model.set_params(random_state=0).fit(X, y).coef_[0]
 
 
 def least_squares(X, y, l1, l2, tol):
@@ -106,20 +106,21 @@ def scikit_learn_path(X, y, alphas, tol):
 
 @pytest.mark.parametrize(
     "rows, columns, family",
-    [(10_000, 100, "gaussian"), (100, 2000, "gaussian"), (5000, 30, "binomial")],
+    [(10_000, 100, "gaussian"), (200, 2000, "gaussian"), (5000, 30, "binomial")],
 )
 def test_path(compare, rng, rows, columns, family):
-    # On wide correlated columns, scikit-learn's coordinate descent takes minutes.
+    # Wide columns that are correlated, or all but fit y exactly, take scikit-learn minutes.
     X = correlated(rng, rows, columns) if rows > columns else rng.standard_normal((rows, columns))
     X = np.asfortranarray(X)
     y = respond(rng, X, family, relevant=20)
-    alphas = fastopt.glm_path(X, y, family).alphas
+    ours = partial(fastopt.glm_path, X, y, family, eps=1e-3 if rows > columns else 0.05)
+    alphas = ours().alphas
     if family == "gaussian":
         candidates = {"scikit-learn": partial(scikit_learn_path, X, y, alphas)}
     else:
         candidates = {"glum": partial(glum_path, X, y, family, alphas)}
     job = f"{family} lasso path, {rows:,} × {columns:,}, 100 strengths"
-    race(compare, job, 2, lambda: fastopt.glm_path(X, y, family).params, candidates)
+    race(compare, job, 2, lambda: ours().params, candidates)
 
 
 @pytest.mark.parametrize("penalty", ["ridge", "lasso"])
