@@ -225,6 +225,8 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
         prepared = prepare(
             X, y, family, weights=weights, offset=offset, intercept=self.fit_intercept
         )
+        if prepared.coding.classes not in (None, [False, True]):
+            raise ValueError("A binomial GLMRegressor needs y between 0 and 1.")
         l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
         fit = solve(self, prepared, l1, l2, start, self.tol)
         params = without_nan(fit)
@@ -340,7 +342,7 @@ def solve(model: Any, prepared: Prepared, l1: float, l2: float, start: Any, tol:
             monitor.close()
     if fit.status == Status.SEPARATED:
         names = abridged([prepared.coding.names[j] for j in fit.separated])
-        message = f"The data are separated: {names} have no finite estimate. Use a penalty."
+        message = f"The data are separated: there is no finite estimate for {names}."
     elif fit.status == Status.MAX_ITERATIONS:
         message = f"The fit did not converge in max_iter={model.max_iter} iterations."
     elif fit.status != Status.CONVERGED:

@@ -4,6 +4,7 @@ A missing value becomes NaN in an array and the code -1 in `Categories`.
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from numbers import Number
 from typing import Any
 
@@ -52,12 +53,13 @@ class Categories:
 
 
 def bad_value(name: str, row: int, value: float) -> ValueError:
-    """The error for a missing or infinite value."""
+    """The error for a missing or infinite value. A name such as X[3, 1] has its row already."""
+    place = "" if name.startswith("X[") else f" in row {row}"
     if np.isinf(value):
-        return ValueError(f"{name} is infinite ({value}) in row {row}.")
+        return ValueError(f"{name} is infinite ({value}){place}.")
     return ValueError(
-        f"{name} is missing (NaN or null) in row {row}. "
-        'Fill it in, or fit with missing="drop" to leave such rows out.'
+        f"{name} is missing (NaN or null){place}. "
+        'Fill it in, or leave the row out, as missing="drop" does in glm.'
     )
 
 
@@ -85,6 +87,22 @@ def open_frame(frame: Any) -> Mapping[Any, Any]:
     return {name: series.to_native() for name, series in table.to_dict().items()}
 
 
+def count_frame_rows(frame: Any) -> int:
+    columns = open_frame(frame)
+    return len(frame) if hasattr(frame, "shape") else len(next(iter(columns.values()), ()))
+
+
+def lone_column(X: Any, unnamed: Any) -> Any:
+    """A series, or a vector of text, as a frame of one column. Anything else is unchanged."""
+    if hasattr(type(X), "name") and hasattr(type(X), "to_frame"):
+        return X.to_frame(unnamed if X.name in (None, "") else X.name)
+    if (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1) and isinstance(
+        next(iter(X), 0), str
+    ):
+        return {unnamed: X}
+    return X
+
+
 def numeric_columns(frame: Any) -> list[Any] | None:
     """The names of a pandas or Polars frame that holds plain numbers only, or else None.
 
@@ -96,8 +114,13 @@ def numeric_columns(frame: Any) -> list[Any] | None:
         if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
             return frame.columns.tolist() if frame.columns.is_unique else None
     elif hasattr(type(frame), "to_series") and frame.width:
-        return frame.columns if all(k.is_float() or k.is_integer() for k in frame.dtypes) else None
+        return frame.columns if all(map(is_plain_number, frame.dtypes)) else None
     return None
+
+
+def is_plain_number(dtype: Any) -> bool:
+    """Whether NumPy has this Polars type."""
+    return dtype.is_float() or (dtype.is_integer() and "128" not in type(dtype).__name__)
 
 
 def wraps_one_array(frame: Any) -> bool:
@@ -124,7 +147,7 @@ def read_column(values: Any, name: str) -> Any:
     """Numbers and dates as an array, and text or categories as `Categories`."""
     if hasattr(type(values), "factorize"):
         return read_pandas(values, name)
-    if hasattr(type(values), "null_count") and not is_frame(values):
+    if hasattr(type(values), "to_physical") or hasattr(type(values), "num_chunks"):
         return read_narwhals(values, name)
     if np.ma.is_masked(values):
         raise TypeError(f"{name} has masked entries. Fill them in, or leave those rows out.")
@@ -157,7 +180,7 @@ def read_pandas(series: Any, name: str) -> Any:
 
 def read_narwhals(native: Any, name: str) -> Any:
     polars = hasattr(type(native), "to_physical")
-    if polars and (native.dtype.is_float() or native.dtype.is_integer()):
+    if polars and is_plain_number(native.dtype):
         return native.to_numpy()  # a tenth of the cost of wrapping a short Polars series
     nw = require("narwhals")
     series = nw.from_native(native, series_only=True)
@@ -173,7 +196,11 @@ def read_narwhals(native: Any, name: str) -> Any:
             text = series.cast(nw.String)
             codes = text.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
         return Categories(np.nan_to_num(codes, nan=-1).astype(np.int32), levels)
-    if dtype == nw.Decimal or (dtype == nw.Boolean and series.null_count()):
+    if dtype.is_nested():
+        raise TypeError(f"{name} has the type {dtype}. Give each of its values a column.")
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128) or (
+        dtype == nw.Boolean and series.null_count()
+    ):
         series = series.cast(nw.Float64)
     return read_column(series.to_numpy(), name)
 
@@ -182,6 +209,11 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
     """A column of Python objects, given as codes into its distinct values."""
     present = [value for value in values if not is_null(value)]
     numbers = [isinstance(value, Number | np.bool_) for value in present]
+    if (
+        all(isinstance(value, int) and abs(value) < 2**63 for value in values)
+        and (codes >= 0).all()
+    ):
+        return np.array(values)[codes]
     if all(numbers):
         table = [np.nan if is_null(value) else float(value) for value in values]
         return np.array([*table, np.nan])[codes]
@@ -190,6 +222,8 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
             f"{name} mixes numbers, such as {present[numbers.index(True)]!r}, with other values, "
             f"such as {present[numbers.index(False)]!r}. Convert it to numbers or to text."
         )
+    if isinstance(present[0], date):  # a time is not a category until the user says so
+        return np.array([np.nan if is_null(v) else v for v in [*values, None]], object)[codes]
     levels = sorted(present)
     return Categories(Categories(codes, values).recoded(levels), levels)
 
@@ -204,16 +238,18 @@ def categorise(column: Any) -> Categories:
     if isinstance(column, Categories):
         return column
     # A few levels, found in a sample, are quicker to compare with than the column is to sort.
-    levels = np.unique(column[:: 1 + len(column) // 1000])
+    sample = column[:: 1 + len(column) // 1000]
+    levels = np.unique(sample[sample == sample])
     if len(levels) <= 8:
         codes = np.full(len(column), -1, np.int8)
         for k, level in enumerate(levels):
             codes += (column == level) * np.int8(k + 1)
         if codes.min(initial=0) == 0:
             return Categories(codes, levels.tolist())
-    levels = np.unique(column)
-    levels = levels[levels == levels]
-    codes = np.where(column == column, levels.searchsorted(column), -1)
+    present = column == column
+    levels = np.unique(column[present])
+    codes = np.full(len(column), -1)
+    codes[present] = levels.searchsorted(column[present])
     return Categories(codes, levels.tolist())
 
 
@@ -224,7 +260,8 @@ def missing_rows(column: Any) -> np.ndarray:
     if hasattr(column, "tocoo"):
         entries = column.tocoo()
         return np.bincount(entries.row[np.isnan(entries.data)], minlength=column.shape[0]) > 0
-    missing: Any = np.asarray(column != column)
+    test = np.vectorize(is_null, [bool]) if column.dtype == object else lambda v: v != v
+    missing: Any = np.asarray(test(column))
     return missing.any(axis=1) if missing.ndim == 2 else missing
 
 

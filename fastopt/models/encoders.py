@@ -15,7 +15,9 @@ from fastopt.models.columns import (
     Categories,
     abridged,
     categorise,
+    count_frame_rows,
     is_frame,
+    lone_column,
     numeric_columns,
     open_frame,
     read_column,
@@ -71,7 +73,11 @@ class FrameEncoder:
 
     def transform(self, X: Any) -> Any:
         """The model's columns for new rows: an array, a tuple of columns, or `Blocks`."""
+        if len(self.columns) == 1:
+            X = lone_column(X, self.columns[0])
         if is_frame(X):
+            if not self.columns:
+                return np.empty((count_frame_rows(X), 0))
             if not self.levels and matrix_columns(X) == self.columns:
                 return to_matrix(X)
             return self.encode(read_table(open_frame(X), self.columns))
@@ -140,9 +146,7 @@ def read_feature(values: Any, name: Any) -> Any:
 def read_matrix(X: Any, width: int | None = None) -> Any:
     """Numeric columns without names. A vector is one column."""
     if is_frame(X):
-        frame = open_frame(X)
-        table = read_table(frame, list(frame))
-        X = FrameEncoder(list(table), {}, intercept=True).encode(table)
+        X = FrameEncoder(list(open_frame(X)), {}, intercept=True).transform(X)
     elif hasattr(type(X), "tocsr"):
         X = X if isinstance(X, Blocks) else Blocks([X])
     else:
@@ -173,7 +177,7 @@ def require_numbers(column: Any, name: Any) -> Any:
         )
     if column.dtype.kind not in "fiub":
         raise TypeError(
-            f"{describe(name)} has the type {column.dtype}. "
+            f"{describe(name)} has the type {'date' if column.dtype == object else column.dtype}. "
             "Convert it to real numbers, in units of your choice, or to text."
         )
     return column

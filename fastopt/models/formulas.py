@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from fastopt.extras import require
-from fastopt.models.columns import Categories, abridged, categorise, is_frame, open_frame
+from fastopt.models.columns import (
+    Categories,
+    abridged,
+    categorise,
+    count_frame_rows,
+    is_frame,
+    open_frame,
+)
 from fastopt.models.encoders import FrameEncoder, assemble, read_table
 from fastopt.models.terms import Terms, explained, variables
 
@@ -58,8 +65,8 @@ class FormulaEncoder:
         """The model's columns for the rows of a frame, and the formula's offset."""
         if not is_frame(X):
             raise TypeError(f"The model is {self.text!r}, so X must be a frame with named columns.")
-        frame = open_frame(X)
-        return self.encode(read_table(frame, self.columns or list(frame)[:1]))
+        table = read_table(open_frame(X), self.columns)
+        return self.encode(table or {None: np.empty(count_frame_rows(X))})
 
     def encode(self, table: Mapping[Any, Any]) -> tuple[Any, Any]:
         matrix = self.others.encode(table) if self._needs_formulaic() else None

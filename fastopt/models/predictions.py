@@ -59,8 +59,6 @@ class Predictor(NamedTuple):
         tail = columns if self.family.classes else ()
         constant = offset if np.isscalar(offset) else None
         chunks = Chunks(X=X, offset=offset if constant is None else None)
-        # The chunks that the metadata describe have no rows, but show a wrong or absent column.
-        self._predict_chunk(X._meta, None if offset is None else 0.0, constant, tail)
         if self.spread is None:
             return chunks.map(self._predict_chunk, constant, tail, tail=tail)
         stacked = chunks.map(self._predict_chunk, constant, tail, tail=(*tail, 3))

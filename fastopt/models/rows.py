@@ -10,7 +10,9 @@ from fastopt.models.columns import (
     Categories,
     abridged,
     categorise,
+    count_frame_rows,
     is_frame,
+    lone_column,
     missing_rows,
     open_frame,
     read_column,
@@ -82,19 +84,18 @@ def read_rows(X: Any, given: dict[str, Any], data: Any, missing: str, formula: A
 
 
 def read_features(X: Any, taken: Sequence[str]) -> Rows:
-    if type(X) is not np.ndarray and not isinstance(X, list):
-        if hasattr(type(X), "name") and hasattr(type(X), "to_frame"):
-            X = X.to_frame() if X.name else X.to_frame("x0")
-        if is_frame(X):
-            if not taken and (names := matrix_columns(X)):
-                return Rows(to_matrix(X), {}, names)
-            frame = open_frame(X)
-            if names := [name for name in frame if name not in taken]:
-                return Rows(read_table(frame, names), {})
-            return Rows(np.empty((len(X), 0)), {}, [])
-        if hasattr(type(X), "tocsr"):
-            return Rows(X.tocsr(), {})
-    return Rows(read_array(X), {})
+    if type(X) is np.ndarray and X.ndim == 2:
+        return Rows(X, {})
+    if hasattr(type(X), "tocsr"):
+        return Rows(X.tocsr(), {})
+    if not is_frame(X) and not is_frame(X := lone_column(X, "x0")):
+        return Rows(read_array(X), {})
+    if not taken and (names := matrix_columns(X)):
+        return Rows(to_matrix(X), {}, names)
+    frame = open_frame(X)
+    if names := [name for name in frame if name not in taken]:
+        return Rows(read_table(frame, names), {})
+    return Rows(np.empty((count_frame_rows(X), 0)), {}, [])
 
 
 def read_vector(values: Any, name: str, X: Any, data: Any, count: int | None) -> Any:
@@ -120,6 +121,10 @@ def read_groups(groups: Any, X: Any, data: Any, kept: np.ndarray | None, count: 
     if kept is not None and labels.shape == kept.shape:
         labels = labels[kept]
     require_rows(labels, "groups", count)
+    if getattr(labels, "dtype", None) == np.float64 and (abs(labels) > 2**53).any():
+        raise ValueError(
+            "groups has numbers too large to tell apart as floats. Convert it to text."
+        )
     return categorise(labels)
 
 

@@ -40,10 +40,13 @@ def draw(rows: Rows, chunks: int, formula: Any, multinomial: bool) -> Sample:
         rows.features = dict(zip(rows.columns, rows.features.T, strict=True))
         rows.columns = None
     width = len(rows.features) if isinstance(rows.features, dict) else rows.features.shape[1]
-    quota = min(used, 1 + min(SAMPLE_ROWS, SAMPLE_NUMBERS // (width + 1)) // chunks)
-    drawn = np.random.default_rng(used).choice(used, quota, replace=False)
-
     vectors = rows.vectors
+    pool = np.flatnonzero(vectors["weights"]) if "weights" in vectors else None
+    size = used if pool is None else len(pool)
+    quota = min(size, 1 + min(SAMPLE_ROWS, SAMPLE_NUMBERS // (width + 1)) // chunks)
+    drawn = np.random.default_rng(size).choice(size, quota, replace=False)
+    drawn = drawn if pool is None else pool[drawn]
+
     vectors.pop("groups", None)
     if multinomial:
         vectors["y"] = categorise(vectors["y"])
@@ -52,7 +55,7 @@ def draw(rows: Rows, chunks: int, formula: Any, multinomial: bool) -> Sample:
         vectors |= {f"factor {expr}": factor for expr, factor in factors.items()}
     chosen = np.union1d(drawn, examples(rows))
     sample = rows[chosen]
-    sample.vectors["share"] = np.isin(chosen, drawn) * (used / quota)
+    sample.vectors["share"] = np.isin(chosen, drawn) * (size / max(quota, 1))
     sample.vectors["position"] = chosen if rows.kept is None else np.flatnonzero(rows.kept)[chosen]
     return Sample(sample, count, used)
 
@@ -99,6 +102,8 @@ def speaks_for_all(rows: Rows, family: Any) -> bool:
     else:
         columns = list(X.T) if isinstance(X, np.ndarray) else [X]
     if not all(isinstance(v, np.ndarray) and v.dtype.kind in "fiub" for v in [*columns, y]):
+        return False
+    if not rows.vectors["share"].any():
         return False
     if family.classes or any(name.startswith("factor ") for name in rows.vectors):
         return False

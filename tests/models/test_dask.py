@@ -94,6 +94,21 @@ def test_every_kind_of_model_gives_the_same_fit(y, options):
     assert_same_fit(glm(lazy(X, 1500), lazy(y, 1500), **chunked), glm(X, y, **options))
 
 
+def test_many_numeric_chunks_need_no_survey_but_still_name_a_bad_row():
+    result = glm(lazy(X, 250), lazy(Y, 250))
+    assert_same_fit(result, glm(X, Y))
+    assert result.passes <= 5
+    holed = np.where(np.arange(N)[:, None] >= 2750, np.nan, X)
+    with pytest.raises(ValueError, match=r"X\[2(7[5-9]|[89]\d)\d, 0\] is missing"):
+        glm(lazy(holed, 250), lazy(Y, 250))
+
+
+def test_weights_that_are_zero_in_most_chunks():
+    weights = 1.0 * (np.arange(N) // 100 == 6)
+    result = glm(lazy(X, 250), lazy(Y, 250), weights=lazy(weights, 250))
+    assert_same_fit(result, glm(X, Y, weights=weights))
+
+
 def test_sparse_chunks_give_the_same_fit():
     dummies = 1.0 * (GROUPS[:, None] == np.arange(1, 30))
     assert_same_fit(glm(lazy(dummies).map_blocks(sparse.csr_matrix), lazy(Y)), glm(dummies, Y))

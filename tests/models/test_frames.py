@@ -91,6 +91,21 @@ def test_categories_that_are_numbers_stay_categories():
     assert glm(frame[["b"]].astype("category"), Y).names[1:] == ["b[T.1]", "b[T.2]"]
 
 
+def test_one_column_needs_no_frame_and_no_column_is_needed():
+    for size in (SIZE, SIZE.tolist(), pd.Series(SIZE), pl.Series("size", SIZE)):
+        assert_allclose(glm(size, Y).predict(["small"]), Y[SIZE == "small"].mean())
+    assert_allclose(glm({"y": Y}, "y").predict(FRAME[:2]), [Y.mean()] * 2)
+
+
+def test_none_is_missing_in_a_list_of_rows():
+    result = glm([[None], [0], [1], [2]], [9, 1, 3, 5], "gaussian", missing="drop")
+    assert_allclose(result.params, [1, 2])
+
+
+def test_cluster_labels_that_are_large_integers_stay_apart():
+    assert glm(DESIGN, Y, groups=2**60 + AGE.astype(object)).clusters == len(set(AGE))
+
+
 def test_a_declared_order_of_levels_sets_the_base():
     order = ["small", "medium", "large"]
     for size in (pd.Series(pd.Categorical(SIZE, order)), pl.Series(SIZE, dtype=pl.Enum(order))):
@@ -219,6 +234,9 @@ def test_an_index_that_disagrees_is_an_error(name):
         (lambda: glm(np.ma.masked_equal(DESIGN, 0), Y, missing="drop"), TypeError, "masked"),
         (lambda: glm(FRAME[["age", "age"]], Y), ValueError, "more than one column"),
         (lambda: glm(FRAME.assign(day=pd.Timestamp(0)), Y), TypeError, "'day' has the type"),
+        (lambda: glm(FRAME.assign(t=pd.Timestamp(0, tz="UTC")), Y), TypeError, "'t' has the type"),
+        (lambda: glm(pl.DataFrame({"v": [[1, 2]] * N}), Y), TypeError, "'v' has the type List"),
+        (lambda: glm(FRAME.age, Y).predict(FRAME.smoker), ValueError, "no column 'age'"),
         (lambda: glm(FRAME.assign(v=[1.5, "n/a"] * 150), Y), TypeError, "'v' mixes numbers"),
         (lambda: glm(FRAME, Y).predict(FRAME.assign(town="z")), ValueError, "level 'z' in row 0"),
         (lambda: glm(FRAME, Y).predict(FRAME.assign(age="old")), TypeError, "'age' holds text"),
