@@ -1,7 +1,6 @@
 """scikit-learn estimators on the fits of `fastopt.glm`."""
 
 # ruff: noqa: E402
-import warnings
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,33 +11,25 @@ from fastopt.extras import require
 require("sklearn")
 
 from scipy import sparse
-from sklearn import exceptions, linear_model
+from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from _fastopt import errors
 from _fastopt.glm.family import terms
-from fastopt.models import glm, solvers
-from fastopt.models.columns import abridged, categorise, numeric_columns, to_matrix
-from fastopt.models.encoders import is_short
+from fastopt.models import glm
 from fastopt.models.families import NegativeBinomial, Tweedie, resolve
-from fastopt.models.labels import is_zero_or_one
-from fastopt.models.messages import ENDINGS
-from fastopt.models.monitor import Monitor
-from fastopt.models.prepare import Prepared, prepare
-from fastopt.status import Status
+from fastopt.models.prepare import prepare
+from fastopt.models.training import (
+    read_labels,
+    read_training_data,
+    solve,
+    validate_parameters,
+    without_nan,
+)
 
 __all__ = ["GLMRegressor", "LogisticRegression"]
-
-SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
-_valid: set[Any] = set()
-
-
-class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
-    """Caught by filters for fastopt's warning and for scikit-learn's alike."""
 
 
 class LogisticRegression(linear_model.LogisticRegression):
@@ -264,98 +255,9 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def validate_parameters(model: Any) -> None:
-    """scikit-learn's check costs more than a small fit, so each set of values is checked once."""
-    values = tuple(getattr(model, name) for name in model._parameter_constraints)
-    types = tuple(map(type, values))
-    key = (type(model), values, types) if SIMPLE_TYPES.issuperset(types) else None
-    if key not in _valid:
-        model._validate_params()
-        if key is not None and len(_valid) < 1000:
-            _valid.add(key)
-
-
-def read_training_data(
-    model: Any, X: Any, y: Any, sample_weight: Any, **checks: Any
-) -> tuple[Any, np.ndarray, np.ndarray | None]:
-    """scikit-learn's validation. Plain numbers skip it, as the fit checks them as it reads them."""
-    if hasattr(type(y), "to_numpy"):
-        y = y.to_numpy()
-    array = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
-    names = None if array else numeric_columns(X)
-    plain_x = array or (names is not None and all(type(name) is str for name in names))
-    plain_y = type(y) is np.ndarray and y.dtype.kind in "fiub"
-    if plain_x and plain_y and y.shape == (shape := X.shape)[:1] and 0 not in shape:
-        model.n_features_in_ = shape[1]
-        vars(model).pop("feature_names_in_", None)
-        if names is not None:
-            model.feature_names_in_ = np.array(names, object)
-            X = to_matrix(X) if is_short(*shape) else X
-    else:
-        X, y = validate_data(model, X, y, accept_sparse=True, dtype=[float, np.float32], **checks)
-    if sample_weight is not None:
-        sample_weight = _check_sample_weight(sample_weight, X, dtype=float)
-    return X, y, sample_weight
-
-
-def read_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The classes in order, and each row's position among them."""
-    if y.dtype.kind in "fiub" and is_zero_or_one(y) and y.any() and not y.all():
-        return np.array([0, 1], y.dtype), y
-    if y.dtype.kind not in "iubU":
-        check_classification_targets(y)
-    labels = categorise(y)
-    classes = np.array(labels.levels, y.dtype)
-    if len(classes) < 2:
-        raise ValueError(
-            "The fit needs samples of at least 2 classes, "
-            f"but the data contains only one class: {classes[0]!r}"
-        )
-    return classes, labels.codes
-
-
 def with_constant(X: Any, value: float) -> Any:
     constant = np.full((X.shape[0], 1), float(value))
     return sparse.hstack([constant, X]) if sparse.issparse(X) else np.hstack([constant, X])
-
-
-def solve(model: Any, prepared: Prepared, l1: float, l2: float, start: Any, tol: Any = None) -> Any:
-    """Fit without the statistics that an estimator does not show, and warn of a failure."""
-    monitor = Monitor(progress=True) if model.verbose else None
-    try:
-        fit = solvers.fit(
-            prepared.chunk(),
-            prepared.family,
-            prepared.matrix,
-            l2=l2,
-            l1=l1,
-            start=start,
-            tol=tol,
-            maxiter=model.max_iter,
-            callback=monitor,
-            inference=False,
-        )
-    except ValueError as error:
-        raise prepared.explain(error) from None
-    finally:
-        if monitor is not None:
-            monitor.close()
-    if fit.status == Status.SEPARATED:
-        names = abridged([prepared.coding.names[j] for j in fit.separated])
-        message = f"The data are separated: there is no finite estimate for {names}."
-    elif fit.status == Status.MAX_ITERATIONS:
-        message = f"The fit did not converge in max_iter={model.max_iter} iterations."
-    elif fit.status != Status.CONVERGED:
-        message = ENDINGS[Status(fit.status)].format(nit=fit.nit)
-    else:
-        return fit
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return fit
-
-
-def without_nan(fit: Any) -> np.ndarray:
-    """The coefficients, with 0 for an aliased column."""
-    return np.nan_to_num(fit.params) if fit.aliased else fit.params
 
 
 def symmetric(params: np.ndarray, classes: int, intercept: bool) -> np.ndarray:

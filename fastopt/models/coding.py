@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastopt.models.columns import bad_value, is_frame
-from fastopt.models.encoders import ArrayEncoder, FrameEncoder, count_matrix_rows, describe
+from fastopt.models.columns import bad_value, describe
+from fastopt.models.encoders import ArrayEncoder, FrameEncoder, count_matrix_rows
 from fastopt.models.formulas import FormulaEncoder
+from fastopt.models.frames import is_frame
 from fastopt.models.rows import read_vector
 
 ENCODERS: dict[str, Any] = {"array": ArrayEncoder, "frame": FrameEncoder, "formula": FormulaEncoder}

@@ -3,7 +3,7 @@
 A missing value becomes NaN in an array and the code -1 in `Categories`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from numbers import Number
 from typing import Any
@@ -61,86 +61,6 @@ def bad_value(name: str, row: int, value: float) -> ValueError:
         f"{name} is missing (NaN or null){place}. "
         'Fill it in, or leave the row out, as missing="drop" does in glm.'
     )
-
-
-def is_frame(value: Any) -> bool:
-    """Whether value is a table of named columns."""
-    # The class is asked first, as a lazy Polars frame works to find its columns.
-    if hasattr(type(value), "columns"):
-        return True
-    return isinstance(value, Mapping) and not hasattr(type(value), "tocsr")
-
-
-def open_frame(frame: Any) -> Mapping[Any, Any]:
-    """A frame as a mapping from names to columns, which are not yet read."""
-    if isinstance(frame, Mapping):
-        return frame
-    if hasattr(type(frame), "iloc"):
-        if not frame.columns.is_unique:
-            repeated = frame.columns[frame.columns.duplicated()][0]
-            raise ValueError(f"The frame has more than one column named {repeated!r}.")
-        return frame
-    if hasattr(type(frame), "to_series"):
-        return frame.to_dict()
-    table = require("narwhals").from_native(frame)
-    table = table.collect() if hasattr(table, "collect") else table
-    return {name: series.to_native() for name, series in table.to_dict().items()}
-
-
-def count_frame_rows(frame: Any) -> int:
-    columns = open_frame(frame)
-    return len(frame) if hasattr(frame, "shape") else len(next(iter(columns.values()), ()))
-
-
-def lone_column(X: Any, unnamed: Any) -> Any:
-    """A series, or a vector of text, as a frame of one column. Anything else is unchanged."""
-    if hasattr(type(X), "name") and hasattr(type(X), "to_frame"):
-        return X.to_frame(unnamed if X.name in (None, "") else X.name)
-    if (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1) and isinstance(
-        next(iter(X), 0), str
-    ):
-        return {unnamed: X}
-    return X
-
-
-def numeric_columns(frame: Any) -> list[Any] | None:
-    """The names of a pandas or Polars frame that holds plain numbers only, or else None.
-
-    Wrapping a frame in narwhals takes longer than a small fit, so this asks the frame itself.
-    """
-    if hasattr(type(frame), "iloc") and frame.ndim == 2:
-        # Listing the types costs most of a small fit.
-        kinds = [frame.to_numpy().dtype] if wraps_one_array(frame) else set(frame.dtypes.values)
-        if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
-            return frame.columns.tolist() if frame.columns.is_unique else None
-    elif hasattr(type(frame), "to_series") and frame.width:
-        return frame.columns if all(map(is_plain_number, frame.dtypes)) else None
-    return None
-
-
-def is_plain_number(dtype: Any) -> bool:
-    """Whether NumPy has this Polars type."""
-    return dtype.is_float() or (dtype.is_integer() and "128" not in type(dtype).__name__)
-
-
-def wraps_one_array(frame: Any) -> bool:
-    """Whether this is a pandas frame that `to_numpy` converts at no cost.
-
-    That gives a read-only view where the frame wraps one array, and else a new array.
-    """
-    if not hasattr(type(frame), "iloc"):
-        return False
-    rows, columns = frame.shape
-    probe = frame if rows * columns <= 5000 else frame.iloc[:1]
-    return columns > 1 and not probe.to_numpy().flags.writeable
-
-
-def to_matrix(frame: Any) -> np.ndarray:
-    """A numeric pandas or Polars frame as an array."""
-    if hasattr(type(frame), "iloc"):
-        return frame.to_numpy()
-    # Polars' own conversion wakes its thread pool, which a short frame does not repay.
-    return np.array([series.to_numpy() for series in frame.get_columns()]).T
 
 
 def read_column(values: Any, name: str) -> Any:
@@ -203,6 +123,11 @@ def read_narwhals(native: Any, name: str) -> Any:
     ):
         series = series.cast(nw.Float64)
     return read_column(series.to_numpy(), name)
+
+
+def is_plain_number(dtype: Any) -> bool:
+    """Whether NumPy has this Polars type."""
+    return dtype.is_float() or (dtype.is_integer() and "128" not in type(dtype).__name__)
 
 
 def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
@@ -269,3 +194,7 @@ def abridged(values: Sequence[Any], limit: int = 8) -> str:
     """A list for a message."""
     more = f" and {len(values) - limit} more" if len(values) > limit else ""
     return ", ".join(map(repr, values[:limit])) + more
+
+
+def describe(name: Any) -> str:
+    return f"Column {name!r}"

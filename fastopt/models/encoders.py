@@ -9,27 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fastopt.extras import require
 from fastopt.models.blocks import Blocks, Indicators
-from fastopt.models.columns import (
-    Categories,
-    abridged,
-    categorise,
+from fastopt.models.columns import Categories, abridged, categorise, describe
+from fastopt.models.frames import (
     count_frame_rows,
     is_frame,
     lone_column,
-    numeric_columns,
+    matrix_columns,
     open_frame,
-    read_column,
+    read_table,
     to_matrix,
-    wraps_one_array,
 )
 
 # Up to this many indicators, dense columns are as fast as codes and about as small.
 DENSE_INDICATORS = 3
-# Up to either size, copying a frame in one call is cheaper than visiting its columns.
-SHORT_ROWS = 4000
-SHORT_CELLS = 500_000
 
 
 class ArrayEncoder:
@@ -114,35 +107,6 @@ def assemble(parts: list[Any], rows: int) -> Any:
     return tuple(parts) if all(isinstance(part, np.ndarray) for part in parts) else Blocks(parts)
 
 
-def matrix_columns(frame: Any) -> list[Any] | None:
-    """The names of a frame that is best read as one matrix, or else None."""
-    names = numeric_columns(frame)
-    cheap = names and (is_short(len(frame), len(names)) or wraps_one_array(frame))
-    return names if cheap else None
-
-
-def is_short(rows: int, columns: int) -> bool:
-    return rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
-
-
-def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:
-    """Read the named columns of an opened frame."""
-    absent = [name for name in names if name not in frame]
-    if absent:
-        raise ValueError(
-            f"The frame has no column {abridged(absent)}. Its columns are {abridged(list(frame))}."
-        )
-    return {name: read_feature(frame[name], name) for name in names}
-
-
-def read_feature(values: Any, name: Any) -> Any:
-    if getattr(getattr(values, "dtype", None), "fill_value", None) == 0:  # pandas' sparse column
-        rows, entries = values.array.sp_index.indices, values.array.sp_values.astype(float)
-        sparse = require("scipy.sparse")
-        return sparse.csc_array((entries, rows, [0, len(rows)]), shape=(len(values), 1))
-    return read_column(values, describe(name))
-
-
 def read_matrix(X: Any, width: int | None = None) -> Any:
     """Numeric columns without names. A vector is one column."""
     if is_frame(X):
@@ -181,10 +145,6 @@ def require_numbers(column: Any, name: Any) -> Any:
             "Convert it to real numbers, in units of your choice, or to text."
         )
     return column
-
-
-def describe(name: Any) -> str:
-    return f"Column {name!r}"
 
 
 def count_matrix_rows(matrix: Any) -> int:

@@ -11,15 +11,9 @@ from typing import Any
 import numpy as np
 
 from fastopt.extras import require
-from fastopt.models.columns import (
-    Categories,
-    abridged,
-    categorise,
-    count_frame_rows,
-    is_frame,
-    open_frame,
-)
-from fastopt.models.encoders import FrameEncoder, assemble, read_table
+from fastopt.models.columns import Categories, abridged, categorise
+from fastopt.models.encoders import FrameEncoder, assemble
+from fastopt.models.frames import count_frame_rows, is_frame, open_frame, read_table
 from fastopt.models.terms import Terms, explained, variables
 
 

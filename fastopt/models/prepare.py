@@ -9,10 +9,10 @@ from _fastopt.glm.chunk import Chunk
 from fastopt.chunks import is_dask, renumber_rows
 from fastopt.models.blocks import design_of
 from fastopt.models.coding import Coding, add_offsets
-from fastopt.models.columns import is_frame, open_frame
 from fastopt.models.encoders import ArrayEncoder, FrameEncoder, read_matrix
 from fastopt.models.families import resolve
 from fastopt.models.formulas import FormulaEncoder
+from fastopt.models.frames import is_frame, open_frame
 from fastopt.models.labels import encode_response, find_classes
 from fastopt.models.rows import Rows, read_rows
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
-from fastopt.models.columns import is_frame, numeric_columns
 from fastopt.models.families import resolve
+from fastopt.models.frames import is_frame, numeric_columns
 from fastopt.models.prepare import Prepared, learn
 from fastopt.models.rows import Rows, named_column, read_groups, read_rows
 from fastopt.models.sources import model_of

@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 
 from fastopt.chunks import join_rows, take_rows
-from fastopt.models.columns import (
-    Categories,
-    abridged,
-    categorise,
+from fastopt.models.columns import Categories, abridged, categorise, missing_rows, read_column
+from fastopt.models.encoders import read_array
+from fastopt.models.frames import (
     count_frame_rows,
     is_frame,
     lone_column,
-    missing_rows,
+    matrix_columns,
     open_frame,
-    read_column,
+    read_table,
     to_matrix,
 )
-from fastopt.models.encoders import matrix_columns, read_array, read_table
 
 
 class Rows:
@@ -122,9 +120,7 @@ def read_groups(groups: Any, X: Any, data: Any, kept: np.ndarray | None, count: 
         labels = labels[kept]
     require_rows(labels, "groups", count)
     if getattr(labels, "dtype", None) == np.float64 and (abs(labels) > 2**53).any():
-        raise ValueError(
-            "groups has numbers too large to tell apart as floats. Convert it to text."
-        )
+        raise ValueError("groups has numbers too large to tell apart. Convert it to text.")
     return categorise(labels)
 
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastopt.extras import require
-from fastopt.models.columns import Categories, bad_value, categorise, read_column
-from fastopt.models.encoders import describe
+from fastopt.models.columns import Categories, bad_value, categorise, describe, read_column
 
 # The terms are built sparse when one of their factors has more levels than this.
 MANY_LEVELS = 16
