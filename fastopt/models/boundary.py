@@ -16,7 +16,7 @@ from _fastopt.glm.irls import Irls
 from _fastopt.glm.model import Model
 from _fastopt.glm.step import NewtonStep
 from _fastopt.glm.sweep import weighted_gram, weighted_sum
-from fastopt.models.search import CONVERGED, DIVERGING, Search
+from fastopt.models.search import CONVERGED, DIVERGING, NOT_FINITE, Search
 from fastopt.models.sources import add, model_of, predictors_of, weights_of
 
 if TYPE_CHECKING:
@@ -58,21 +58,21 @@ def follow_barrier(search: Search) -> None:
     size = enter_domain(search) / search.data.sample.total
     if family.power is None or 1 <= family.power < 2:  # a pseudo-count, in the units of y
         size = 1 if family.name == "binomial" else search.data.sample.mean
-    slacks, beta, diverging = [], search.beta, False
-    for exponent in range(13):
-        search.beta = beta.copy()
-        search.use(replace(family, barrier=(size or 1) * 10.0**-exponent))
+    path, slacks, diverging = [search.beta], [], False
+    for stage in range(12):
+        search.use(replace(family, barrier=(size or 1) * 10.0**-stage))
         # The steps must be short beside the distance to the edge, which is about t.
-        search.tol = min(1e-9, 10.0 ** -(exponent + 2))
-        search.run(watches=family.link not in ("identity", "sqrt"), maxiter=100)
-        if search.outcome not in (CONVERGED, DIVERGING):
+        search.tol = 10.0 ** -(stage + 3)
+        if not _minimise_from_path(search, path[1:] or path):
             break
-        beta, diverging = search.beta, search.outcome == DIVERGING
-        slacks.append(search.reduce(_slack, min, family, beta))
-        if exponent > 4 and abs(slacks[-2] / slacks[-1] - 1) < 0.01:
+        if stage < 7:  # later, steps may be idle from rounding alone
+            diverging = search.outcome == DIVERGING
+        path.append(search.beta)
+        slacks.append(search.reduce(_slack, min, family, search.beta))
+        if stage > 4 and abs(slacks[-2] / slacks[-1] - 1) < 0.01:
             break
 
-    search.beta, search.tol = beta, tol
+    search.beta, search.tol = path[-1], tol
     search.use(family)
     # The distance to an edge that holds the optimum shrinks with t, or with √t.
     if len(slacks) > 8 and slacks[-2] > 2 * slacks[-1] and not search.is_spent:
@@ -81,10 +81,19 @@ def follow_barrier(search: Search) -> None:
         search.outcome = DIVERGING if diverging else CONVERGED
     else:
         search.run(watches=diverging)
-        if search.outcome == CONVERGED and search.reduce(_slack, min, family, search.beta) < (
-            1e-14 * search.model.unit
-        ):
-            search.on_boundary = True
+        slack = search.reduce(_slack, min, family, search.beta)
+        search.on_boundary = search.outcome == CONVERGED and slack < 1e-14 * search.model.unit
+
+
+def _minimise_from_path(search: Search, path: list[NDArray[np.float64]]) -> bool:
+    """The minima lie nearly on a line in t, so start on it, unless that is outside the domain."""
+    change = path[-1] - path[-2] if len(path) > 1 else 0
+    for share in (0.1, 0):
+        search.beta = path[-1] + share * change
+        search.run(watches=search.family.link not in ("identity", "sqrt"), maxiter=100)
+        if search.outcome != NOT_FINITE:
+            break
+    return search.outcome in (CONVERGED, DIVERGING)
 
 
 def enter_domain(search: Search) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 
 from _fastopt.glm.dense import RotatedDesign
 from _fastopt.glm.family import terms
-from _fastopt.glm.sweep import weighted_gram, weighted_sum
+from _fastopt.glm.sweep import row_squares, weighted_gram, weighted_sum
 from fastopt.models.sources import Data, add, predictors_of, weights_of
 
 if TYPE_CHECKING:
@@ -68,6 +68,8 @@ def _has_changed(fit: Fit, root: Array, count: int, deviance: float, score: Arra
 
 def quadratic_forms(design: Design, root: Array) -> Array:
     """Return zᵢᵀ Cₖₗ zᵢ, of shape (n, K, K), for the blocks of C = root rootᵀ."""
+    if root.shape == (design.columns, design.columns):
+        return row_squares(RotatedDesign(design, root))[:, None, None]
     lines = root.reshape(-1, design.columns, root.shape[1])
     forms = np.empty((design.rows, len(lines), len(lines)))
     for rows, z in _blocks(design, len(lines) * root.shape[1]):

@@ -166,7 +166,9 @@ cdef class LocalModel(Model):
         cdef double pairs = self.predictors * (self.predictors + 1) // 2
         cdef double row_cost = chunk.design.row_cost * (self.predictors + 1) / 2
         cdef double factor_cost = <double>self.size**3 / max(chunk.design.rows, 1)
-        self.hessian_cost = (pairs * chunk.design.gram_cost + factor_cost) / max(row_cost, 1)
+        # Against a barrier the curvature changes too fast for a matrix to be worth reusing.
+        if not self.family.barrier:
+            self.hessian_cost = (pairs * chunk.design.gram_cost + factor_cost) / max(row_cost, 1)
 
         # A sample's fit is within about √(p / rows) of the optimum. It saves the first few passes
         # unless the first one is the last, or the rows left out may leave the domain.

@@ -11,8 +11,9 @@ from libc.string cimport memcpy, memset
 from numpy cimport PyArray_DATA, import_array, ndarray
 
 from _fastopt.arrays cimport as_double, vector_from
+from _fastopt.glm.dense cimport PackedDesign
 from _fastopt.glm.design cimport padded
-from _fastopt.kernels.vector cimport add_scaled, scale
+from _fastopt.kernels.vector cimport add_scaled, dot, scale
 from _fastopt.linalg.streaming cimport fold_rows, fold_work, merge_factors
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport run_tasks, threads_for
@@ -198,6 +199,31 @@ cdef GivenWeights weighted_pass(Design design, object weights, Matrix matrix):
     with nogil:
         sweep.run(NULL, matrix)
     return sweep
+
+
+cdef class RowSquares(Sweep):
+    """A pass that leaves each row's sum of squares."""
+
+    cdef double* out
+
+    cdef void weigh(self, Block* block, Rows* rows, Sums* sums) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef const double* z
+        for i in range(rows.count):
+            z = block.scratch + i * self.stride
+            self.out[block.start + i] = dot(self.stride, z, z)
+            rows.score[i] = 0
+
+
+def row_squares(PackedDesign design not None):
+    """Return ‖zᵢ‖² for each row."""
+    cdef ndarray out = np.empty(design.rows)
+    cdef RowSquares sweep = RowSquares()
+    sweep.attach(design, 1)
+    sweep.out = <double*>PyArray_DATA(out)
+    with nogil:
+        sweep.run(NULL, NO_MATRIX)
+    return out
 
 
 def weighted_sum(Design design not None, weights):
