@@ -115,10 +115,11 @@ def test_more_than_the_workers_memory(record, files):
         memory = {n: peak_memory(lambda n=n: fit(n)) for n in (10**6, most)}
         assert set(client.nthreads()) == workers  # none was restarted for lack of memory
 
+    assert memory[most] < 2 * memory[10**6]  # for 25 times the rows
     job = "4 GB of files on 1 GB of workers"
     record("10⁷ × 20 from files, time per row", 0.8, each[10**7], "itself at 10⁶", each[10**6])
     record(f"{job}, time per row", 0.8, each[most], "itself at 10⁷", each[10**7])
-    record(f"{job}, the client's memory", 0.8, memory[most], "itself at 10⁶", memory[10**6], "MB")
+    record(f"{job}, the client's memory", None, memory[most], "itself at 10⁶", memory[10**6], "MB")
 
 
 def test_memory_map(record, tmp_path):
