@@ -56,7 +56,8 @@ cdef void add_leftovers(
     const Strips* strips, Py_ssize_t index, const double* data, double* sums
 ) noexcept nogil
 
-# Fill part of a strip of doubles from a matrix of any steps. No padding is written.
+# Fill part of a strip of doubles from a matrix of any steps. What follows that part in
+# its last vector may be cleared.
 cdef void fill_strip(
     Py_ssize_t rows, Py_ssize_t columns, View source, double* target, Py_ssize_t stride
 ) noexcept nogil

@@ -5,7 +5,7 @@ from libc.math cimport copysign, sqrt
 from libc.string cimport memset
 
 from _fastopt.kernels.multiply cimport add_product
-from _fastopt.kernels.pack cimport copy_block
+from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.tile cimport TILE_VECTORS
 from _fastopt.simd cimport (
     VECTOR_BYTES, binade, both, elements, equal, filled, invert, lane, lane_numbers, lane_sum,
@@ -288,6 +288,8 @@ cdef void fill_strip(
         copy_singly(rows, columns, <const float*>source.data, row, column, target, stride)
     elif columns == 1:
         copy_singly(rows, 1, <const double*>source.data, row, column, target, stride)
+    elif <size_t>target % VECTOR_BYTES == 0:
+        pack(rows, columns, <const double*>source.data, row, column, target, stride)
     else:
         copy_block(rows, columns, <const double*>source.data, row, column, target, stride)
 

@@ -5,7 +5,6 @@ mask of the lanes that are clearly fine, which NaN never is.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY
 
 from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.simd cimport (
@@ -122,15 +121,14 @@ cdef inline void swap_rows(
 
 
 cdef inline vec equilibrate(
-    Py_ssize_t n, vec* a, Py_ssize_t stride, bint below, bint above,
-    vec* scales, vec* column_sizes, vec* is_even,
+    Py_ssize_t n, vec* a, Py_ssize_t stride, bint below, bint above, vec* scales, vec* column_sizes
 ) noexcept nogil:
     """Scale each row's largest entry into [1, 2), exactly, and measure the columns after that.
 
     `below` and `above` say on which sides of the diagonal there are entries.
     """
     cdef vec zero = zeros(elements(a))
-    cdef vec least = filled(zero, INFINITY), most = zero, size, scale, entry, clear
+    cdef vec clear = equal(zero, zero), size, scale, entry
     cdef Py_ssize_t first, stop, i, j
     for j in range(n):
         column_sizes[j] = zero
@@ -140,19 +138,23 @@ cdef inline vec equilibrate(
         size = zero
         for j in range(first, stop):
             size = larger(magnitude(a[i * stride + j]), size)
-        least = smaller(size, least)
-        most = larger(size, most)
-
+        clear = both(clear, is_moderate(size))
         scales[i] = scale = filled(zero, 1) / binade(size)
         for j in range(first, stop):
             a[i * stride + j] = entry = scale * a[i * stride + j]
             column_sizes[j] = larger(magnitude(entry), column_sizes[j])
-
-    is_even[0] = less(most, filled(zero, 64) * least)
-    clear = both(is_moderate(least), is_moderate(most))
     for j in range(n):
         clear = both(clear, is_moderate(column_sizes[j]))
     return clear
+
+
+cdef inline vec are_even(Py_ssize_t n, const vec* sizes) noexcept nogil:
+    cdef vec least = sizes[0], most = sizes[0]
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        least = smaller(sizes[i], least)
+        most = larger(sizes[i], most)
+    return at_most(most, filled(most, 32) * least)
 
 
 cdef inline void factor_lu(

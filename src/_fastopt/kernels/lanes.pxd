@@ -7,27 +7,17 @@ output is meaningless, and the caller redoes them one by one. Outputs are in C o
 bits do not depend on its neighbours. Sizes are at least 1.
 """
 
+from _fastopt.forms cimport Form
 from _fastopt.kernels.groups cimport Steps
 from _fastopt.real cimport real
 
 cdef enum:
     LANES_LIMIT = 40  # Beyond this order, one matrix at a time is faster.
 
-cdef enum Form:
-    GENERAL
-    POSITIVE  # checked for symmetry
-    POSITIVE_LOWER  # only the lower triangle is used
-    CHOLESKY_FACTOR  # L of A = LLᵀ
-    TRIANGULAR  # either triangle is zero
-    LOWER
-    UPPER
-    UNIT_LOWER
-    UNIT_UPPER
-
 # Bytes of aligned scratch for any of the calls below.
 cdef Py_ssize_t lanes_work(Py_ssize_t n) noexcept nogil
 
-# X = A⁻¹B, where B is n × k, or the identity if b is NULL.
+# X = A⁻¹B, where B is n × k, or the identity if b is NULL. Forms go up to UNIT_TRIANGULAR.
 cdef Py_ssize_t solve_lanes(
     Form form, Py_ssize_t count, Py_ssize_t n, Py_ssize_t k, const real* a, Steps a_steps,
     const real* b, Steps b_steps, real* x, unsigned char* doubtful, void* work,

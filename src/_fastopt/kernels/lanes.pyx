@@ -3,10 +3,14 @@
 R scales the rows. A triangular matrix is its own L or U, and a positive definite one has U = Lᵀ.
 """
 
+from _fastopt.forms cimport (
+    CHOLESKY_FACTOR, GENERAL, LOWER, POSITIVE, POSITIVE_LOWER, TRIANGULAR, UNIT_LOWER,
+    UNIT_TRIANGULAR, UNIT_UPPER, UPPER,
+)
 from _fastopt.kernels.groups cimport Steps, flag_doubts, gather, scatter
 from _fastopt.kernels.lane_factors cimport (
-    epsilon, equilibrate, factor_cholesky, factor_lu, has_little_growth, inverse_norm, is_moderate,
-    substitute, swap_rows,
+    are_even, epsilon, equilibrate, factor_cholesky, factor_lu, has_little_growth, inverse_norm,
+    is_moderate, substitute, swap_rows,
 )
 from _fastopt.simd cimport (
     VECTOR_BYTES, at_most, both, either, elements, equal, filled, lane_bits, lanes, less,
@@ -57,6 +61,10 @@ cdef inline bint is_upper(Form form) noexcept nogil:
     return form == UPPER or form == UNIT_UPPER
 
 
+cdef inline bint is_either(Form form) noexcept nogil:
+    return form == TRIANGULAR or form == UNIT_TRIANGULAR
+
+
 cdef inline vec* lower_reciprocals(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     return <vec*>NULL if is_upper(form) else work + LOWER_RECIPROCALS * n
 
@@ -71,7 +79,7 @@ cdef inline void gather_matrices(
     Form form, Py_ssize_t active, Py_ssize_t n, const real* a, const Steps* steps, real* matrix
 ) noexcept nogil:
     """Where only a triangle is used, leave out the whole blocks that lie beyond it."""
-    cdef bint whole = form == GENERAL or form == POSITIVE or form == TRIANGULAR or n < 2 * lanes(a)
+    cdef bint whole = form == GENERAL or form == POSITIVE or is_either(form) or n < 2 * lanes(a)
     cdef Py_ssize_t stride = stride_for(n), top = 0, rows, left, right
     while top < n:
         rows = n if whole else min(lanes(a), n - top)
@@ -110,13 +118,15 @@ cdef inline vec prepare_positive(Form form, Py_ssize_t n, vec* work) noexcept no
     return both(clear, factor_cholesky(n, a, stride, work + LOWER_RECIPROCALS * n))
 
 
-cdef inline vec prepare_either_triangle(Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+cdef inline vec prepare_either_triangle(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     """Lanes may differ in which triangle is zero. That one becomes an identity factor."""
     cdef Py_ssize_t stride = stride_for(n), i, j
     cdef vec* a = work + MATRIX * n
     below = above = zero = zeros(elements(work))
     one = filled(zero, 1)
     for i in range(n):
+        if form == UNIT_TRIANGULAR:
+            a[i * stride + i] = one
         for j in range(i):
             below += magnitude(a[i * stride + j])
             above += magnitude(a[j * stride + i])
@@ -124,7 +134,7 @@ cdef inline vec prepare_either_triangle(Py_ssize_t n, vec* work, vec* is_even) n
     in_lower = equal(above, zero)
     clear = equilibrate(
         n, a, stride, lane_bits(less(zero, below)), lane_bits(less(zero, above)),
-        work + SCALES * n, work + SIZES * n, is_even,
+        work + SCALES * n, work + SIZES * n,
     )
     for i in range(n):
         reciprocal = one / a[i * stride + i]
@@ -133,7 +143,7 @@ cdef inline vec prepare_either_triangle(Py_ssize_t n, vec* work, vec* is_even) n
     return both(clear, either(in_lower, equal(below, zero)))
 
 
-cdef inline vec prepare_triangle(Form form, Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+cdef inline vec prepare_triangle(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     cdef Py_ssize_t stride = stride_for(n), i
     cdef vec* a = work + MATRIX * n
     cdef vec* reciprocals = work + (UPPER_RECIPROCALS if is_upper(form) else LOWER_RECIPROCALS) * n
@@ -141,17 +151,17 @@ cdef inline vec prepare_triangle(Form form, Py_ssize_t n, vec* work, vec* is_eve
     for i in range(n if form == UNIT_LOWER or form == UNIT_UPPER else 0):
         a[i * stride + i] = one
     clear = equilibrate(
-        n, a, stride, is_lower(form), is_upper(form), work + SCALES * n, work + SIZES * n, is_even
+        n, a, stride, is_lower(form), is_upper(form), work + SCALES * n, work + SIZES * n
     )
     for i in range(n):
         reciprocals[i] = one / a[i * stride + i]
     return clear
 
 
-cdef inline vec prepare_general(Py_ssize_t n, vec* work, vec* is_even) noexcept nogil:
+cdef inline vec prepare_general(Py_ssize_t n, vec* work) noexcept nogil:
     cdef Py_ssize_t stride = stride_for(n), i
     cdef vec* a = work + MATRIX * n
-    clear = equilibrate(n, a, stride, True, True, work + SCALES * n, work + SIZES * n, is_even)
+    clear = equilibrate(n, a, stride, True, True, work + SCALES * n, work + SIZES * n)
     factor_lu(n, a, stride, work + PIVOTS * n, work + UPPER_RECIPROCALS * n)
     for i in range(n):
         work[LOWER_RECIPROCALS * n + i] = filled(clear, 1)
@@ -163,19 +173,24 @@ cdef inline vec factor_group(Form form, Py_ssize_t n, vec* work) noexcept nogil:
     cdef bint symmetric = is_positive(form)
     cdef vec* lower = lower_reciprocals(form, n, work)
     cdef vec* upper = upper_reciprocals(form, n, work)
-    cdef vec is_even, clear
+    cdef vec clear
     if symmetric:
-        clear = is_even = prepare_positive(form, n, work)
+        clear = prepare_positive(form, n, work)
     elif form == GENERAL:
-        clear = prepare_general(n, work, &is_even)
-    elif form == TRIANGULAR:
-        clear = prepare_either_triangle(n, work, &is_even)
+        clear = prepare_general(n, work)
+    elif is_either(form):
+        clear = prepare_either_triangle(form, n, work)
     else:
-        clear = prepare_triangle(form, n, work, &is_even)
+        clear = prepare_triangle(form, n, work)
 
-    # Where rows differ in size, a poor condition may be the fault of this simple scaling, and then
-    # so would the choice of pivots be.
-    limit = select(is_even, filled(clear, 1 / (16 * n * epsilon(work))), filled(clear, 32 * n))
+    cdef vec limit = filled(clear, 1 / (16 * n * epsilon(work)))
+    if form == GENERAL:
+        # Where the rows or the columns differ in size, a poor condition may be the fault of this
+        # simple scaling, and so may the pivots. Where both do, only a residual could tell.
+        rows = are_even(n, work + SCALES * n)
+        columns = are_even(n, work + SIZES * n)
+        limit = select(both(rows, columns), limit, filled(clear, 8 * n))
+        clear = both(clear, either(rows, columns))
 
     # A random probe misses a null vector by a factor of 1e9 about once in as many times.
     estimate = inverse_norm(

@@ -13,7 +13,7 @@ from _fastopt.kernels.vector cimport add_scaled, dot, norm
 from _fastopt.linalg.rank cimport (
     Table, exchange_columns, factor_pivoted, largest_singular_value, truncate,
 )
-from _fastopt.linalg.reduction cimport column_norms, summarise
+from _fastopt.linalg.reduction cimport summarise
 from _fastopt.linalg.refinement cimport Basis, estimate_condition, refine, solve_transposed
 from _fastopt.linalg.triangular cimport substitute, substitute_columns
 from _fastopt.memory cimport allocate, release
@@ -23,6 +23,7 @@ cdef double MARGIN = 8
 
 # Up to this many products, refinement costs less than the call, and the last bit is worth having.
 cdef Py_ssize_t ALWAYS_REFINED = 4096
+cdef Py_ssize_t FEW_COLUMNS = 4
 
 # Refining a dependency among the columns takes a pass over the data, so only a few are, or as many
 # as this many products allow.
@@ -40,7 +41,7 @@ cdef struct Reduced:
     Py_ssize_t step
     double* norms
     double* scales
-    double* work  # 2n + k doubles
+    double* work  # 2n doubles
 
 
 cdef int allocate_reduced(Reduced* reduced, System system) except -1 nogil:
@@ -86,16 +87,23 @@ cdef void write_core(const Reduced* reduced, const double* weights, double* core
 
 
 cdef bint needs_refining(
-    const Problem* problem, double condition, double x_norm, double b_norm, double rss
+    const Problem* problem, const Basis* basis, const double* x, double b_norm, double rss
 ) noexcept nogil:
-    """By Wedin's bound, x is off by about εκ(‖b‖ + ‖x‖ + κ‖r‖)."""
+    """By Wedin's bound, an x on unit columns is off by about εκ(‖b‖ + ‖x‖ + κ‖r‖)."""
     cdef const System* system = &problem.system
-    if condition * DBL_EPSILON > 0.05:
+    cdef double condition = basis.condition, length = norm(basis.size, x)
+    if condition * DBL_EPSILON > 0.05 or length == 0:
         return False
     if <double>system.m * system.n * system.k <= ALWAYS_REFINED and problem.remote == NULL:
         return True
-    cdef double error = DBL_EPSILON * condition * (b_norm + x_norm + condition * sqrt(rss))
-    return condition > MARGIN and error > problem.accuracy * x_norm
+
+    # With few right-hand sides, it is cheap to care for the small entries of x as well.
+    cdef double size = length
+    cdef Py_ssize_t j
+    for j in range(basis.size if system.k <= FEW_COLUMNS else 0):
+        size = min(size, 16 * fabs(x[j]))
+    cdef double error = DBL_EPSILON * condition * (b_norm + length + condition * sqrt(rss))
+    return condition > MARGIN and error > problem.accuracy * size
 
 
 cdef inline double unscaled(const Reduced* reduced, double x, Py_ssize_t j, Py_ssize_t c) noexcept nogil:
@@ -109,15 +117,17 @@ cdef int solve_tall(Problem* problem, const Reduced* reduced, const Basis* basis
     cdef Py_ssize_t n = reduced.system.n, k = reduced.system.k, step = reduced.step, j, c
     cdef double* solutions = reduced.summary + n
     cdef double* x = reduced.work
-    cdef double* x_norms = x + 2 * n
     cdef double rss
+    cdef bint is_rough
     substitute_columns(n, k, basis.r, step, 1, False, False, solutions, step)
-    column_norms(n, k, solutions, step, x_norms)
     for c in range(k):
         rss = solutions[n * step + c]
         for j in range(n):
-            x[j] = solutions[j * step + c] / reduced.norms[j]
-        if needs_refining(problem, basis.condition, x_norms[c], reduced.norms[n + c], rss):
+            x[j] = solutions[j * step + c]
+        is_rough = needs_refining(problem, basis, x, reduced.norms[n + c], rss)
+        for j in range(n):
+            x[j] /= reduced.norms[j]
+        if is_rough:
             rss = refine(basis, c, x)
         for j in range(n):
             problem.x[j * problem.x_step + c] = unscaled(reduced, x[j], j, c)
@@ -206,6 +216,7 @@ cdef int express_in_basis(
     cdef double* x = reduced.work
     cdef double* column
     cdef double rss, length
+    cdef bint is_rough
     cdef double affordable = max(FEW_DEPENDENCIES, DEPENDENCY_PRODUCTS / reduced.system.m / n)
     cdef bint refine_dependencies = n - rank <= affordable and basis.condition > MARGIN
     for j in range(rank, n + table.k):
@@ -214,13 +225,11 @@ cdef int express_in_basis(
         rss += reduced.summary[table.rows * reduced.step + j]
         substitute(rank, basis.r, 1, table.rows, False, False, column)
 
-        length = norm(rank, <const double*>column)
-        if (
-            refinable
-            and length > 0
-            and (j >= n or refine_dependencies)
-            and needs_refining(problem, basis.condition, length, reduced.norms[j] if j >= n else 1, rss)
-        ):
+        if j < n:
+            is_rough = refine_dependencies and needs_refining(problem, basis, column, 1, rss)
+        else:
+            is_rough = needs_refining(problem, basis, column, reduced.norms[j], rss)
+        if refinable and is_rough:
             memset(x, 0, n * sizeof(double))
             if j < n:
                 x[table.order[j]] = -1 / reduced.norms[table.order[j]]
@@ -234,6 +243,7 @@ cdef int express_in_basis(
             problem.rss[j - n] = rss / reduced.scales[j] / reduced.scales[j]
             continue
         # A column that takes no part in a dependency must not lend it a share of its own units.
+        length = norm(rank, <const double*>column)
         for i in range(rank):
             if fabs(column[i]) <= problem.noise * length:
                 column[i] = 0

@@ -15,8 +15,3 @@ cdef void fold_system(
 # Write the summary and the norms of its n + k columns. Where a column is too large or small to be
 # squared, fill `scales` and point the system at them first. Return 0 if the data are not finite.
 cdef int summarise(System* system, double* summary, double* norms, double* scales) except -1 nogil
-
-# The 2-norm of each column of a matrix with contiguous rows.
-cdef void column_norms(
-    Py_ssize_t rows, Py_ssize_t columns, const double* a, Py_ssize_t step, double* norms
-) noexcept nogil

@@ -143,8 +143,9 @@ cdef double refine(const Basis* basis, Py_ssize_t column, double* x) except? -1 
             rss = max(squares - length * length, 0)
             previous = length
 
-            # The error left is about κε·length in the fit, and so κ²ε·length in x.
-            if 8 * basis.condition * basis.condition * length <= smallest_entry(basis, x):
+            # The error left is about κε·length in the fit, and so κ²ε·length in x. A few ε of x
+            # are not worth another pass.
+            if basis.condition * basis.condition * length <= 16 * smallest_entry(basis, x):
                 break
     finally:
         release(step)

@@ -1,0 +1,21 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+def noise_level(m: float, n: float, single: bool) -> float: ...
+def fit(
+    a: Array,
+    b: Array,
+    weights: Array | None,
+    rcond: float | None,
+    noise: float | None = None,
+    remote: Callable[[int, Array, Array | None], Array] | None = None,
+) -> tuple[Array, Array, Any, Array | None] | None: ...
+def compress(a: Array, b: Array, weights: Array | None) -> Array | None: ...
+def twofold_gradient(
+    a: Array, b: Array, weights: Array | None, column: int, x: Array, scales: Array | None
+) -> Array: ...
+def add_gradients(one: Array, other: Array) -> Array: ...
