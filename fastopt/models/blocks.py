@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from _fastopt.glm.compress import Compressed, Part
+from _fastopt.glm.compress import Part, compress
 from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.mixed import MixedDesign
 
@@ -64,19 +64,6 @@ class Blocks:
     def toarray(self) -> Any:
         return self.tocsr().toarray()
 
-    def select(self, columns: NDArray[np.intp]) -> Blocks:
-        """The given columns, which rise."""
-        parts = []
-        for part, first in zip(self.parts, self.firsts, strict=True):
-            own = columns[(columns >= first) & (columns < first + part.shape[1])] - first
-            if isinstance(part, Indicators):
-                recoded = np.full(part.shape[1] + 1, -1, np.intc)  # the last serves the code -1
-                recoded[own] = np.arange(len(own))
-                parts.append(Indicators(recoded[part.codes], len(own)))
-            else:
-                parts.append(part[:, own])
-        return Blocks(parts)
-
     def design(self, intercept: bool, like: Any = None) -> MixedDesign:
         """The compiled design. `like` holds the centres and scales of another."""
         rows, columns = self.shape[0], self.shape[1] + intercept
@@ -88,16 +75,13 @@ class Blocks:
             else:
                 parts.append(compiled_part(part))
                 firsts.append(first + intercept)
-        compressed = Compressed(rows, columns, parts, firsts, like)
-        dense.update(zip(compressed.crowded, compressed.left_out.T, strict=True))
+        compressed, crowded, matrix = compress(rows, columns, parts, firsts, like)
+        dense.update(zip(crowded, matrix.T, strict=True))
 
         places = np.array([0] * intercept + sorted(dense), np.intp)
-        if len(dense) == len(compressed.crowded):
-            matrix = compressed.left_out
-        else:
+        if len(dense) > len(crowded):
             matrix = tuple(dense[place] for place in sorted(dense))
-        like = like and (like[0][places], like[1][places])
-        return MixedDesign(DenseDesign(matrix, intercept, like), places, compressed)
+        return MixedDesign(matrix, intercept, places, compressed, like)
 
 
 def design_of(matrix: Any, intercept: bool, like: Any = None) -> Any:
@@ -108,13 +92,16 @@ def design_of(matrix: Any, intercept: bool, like: Any = None) -> Any:
     return blocks.design(intercept, like)
 
 
-def select_columns(matrix: Any, columns: NDArray[np.intp]) -> Any:
-    """The given rising columns of anything that `design_of` takes."""
-    if isinstance(matrix, np.ndarray):
-        return matrix[:, columns] if matrix.flags.f_contiguous else matrix.take(columns, axis=1)
+def select_columns(design: Any, matrix: Any, columns: NDArray[np.intp]) -> Any:
+    """The design of some columns of the one built from `matrix`: rising, with any intercept."""
+    if isinstance(design, MixedDesign):
+        return design.select(columns)
+    own = columns[design.intercept :] - design.intercept
     if isinstance(matrix, tuple):
-        return tuple(matrix[j] for j in columns)
-    return (matrix if isinstance(matrix, Blocks) else Blocks([matrix])).select(columns)
+        matrix = tuple(matrix[j] for j in own)
+    else:
+        matrix = matrix.take(own, axis=1) if matrix.flags.c_contiguous else matrix[:, own]
+    return DenseDesign(matrix, design.intercept, (design.centre[columns], design.scale[columns]))
 
 
 def is_dense(part: Any) -> bool:

@@ -99,7 +99,6 @@ class Direct:
             self.model = QuadraticModel(self.data, self.family)
         self.step = self.make_step(self.model)
         self.loop = Irls(self.model, self.step)
-        self.loop.watches = True
 
     def make_step(self, model: Model) -> Any:
         if self.gram:
@@ -108,19 +107,21 @@ class Direct:
         return ConjugateStep(model, int(6 * model.hessian_cost) if fits else MOST_PRODUCTS)
 
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
-        solution = self.run(start, request) if self.routine else None
+        # A run that is taken back would leave its iterations in a history.
+        solution = self.run(start, request) if self.routine and not request.callback else None
         if solution is None:
             solution = self.run_with_diagnosis(start, request)
         if solution.status == STALLED and not self.gram and self.model.size <= GRAM_LIMIT:
             self.use(gram=True)
-            return self.solve(solution.beta, request)
+            return self.solve(start, request)
         return solution
 
     def run(self, start: NDArray[np.float64], request: Request) -> Solution | None:
         """Run the loop alone. Return None if it ends with a doubt."""
         model, beta, passes = self.model, start.copy(), self.model.passes
         self.step.aim(request.l1, request.l2, request.tol)
-        status = self.loop.run(beta, request.tol, request.maxiter, request.callback, request.cold)
+        self.loop.watches = bool(request.l1 or request.l2)
+        status = self.loop.run(beta, request.tol, request.maxiter, None, request.cold)
         if status not in (CONVERGED, MAX_ITERATIONS) and (self.gram or status != STALLED):
             return None
         nit, passes = self.loop.nit, model.passes - passes

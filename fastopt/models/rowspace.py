@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from fastopt.models.families import Family
 
 # Added to the diagonal of XXᵀ, relatively, for rows that are dependent.
-JITTER = 1e-13
+JITTERS = (0, 1e-13, 1e-9)
 
 
 class RowSpace:
@@ -40,12 +40,15 @@ class RowSpace:
         matrix = np.array(matrix, float) if isinstance(matrix, tuple) else matrix.T
         self.rows = DenseDesign(matrix, False, (np.zeros(design.rows), np.ones(design.rows)))
         kernel = weighted_gram(self.rows, None)
-        kernel.flat[:: design.rows + 1] += JITTER * (kernel.diagonal() + kernel.diagonal().mean())
-        self.factor = Cholesky(kernel, lower=True, errors="nan").L
-        if np.isfinite(self.factor).all():
+        for jitter in JITTERS if np.isfinite(kernel).all() else ():
+            kernel.flat[:: design.rows + 1] += jitter * kernel.diagonal().max()
+            self.factor = Cholesky(kernel, lower=True, errors="nan").L
+            if np.isnan(self.factor).any():
+                continue
             square = data.with_design(DenseDesign(self.factor, design.intercept))
             self.small = Direct(square, family)
             self.beta = core.null_start(square, family)
+            break
 
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
         if self.small is not None and request.maxiter != 0:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastopt.models import core
-from fastopt.models.blocks import design_of, select_columns
+from fastopt.models.blocks import select_columns
 from fastopt.models.penalised import Direct, Request, Solution
 from fastopt.models.search import CONVERGED, MAX_ITERATIONS, STALLED
 
@@ -93,14 +93,11 @@ class Screened:
             self.direct = Direct(self.data, self.family)
             return True
 
-        # One that was tried and left at zero comes after all that are new and pull too hard.
         columns = np.sort(np.argpartition(np.where(needed, -np.inf, -pull), size)[:size])
         self.inside[:] = False
         self.inside[columns] = True
-        intercept = self.design.intercept
-        matrix = select_columns(self.matrix, columns[intercept:] - intercept)
-        like = self.design.centre[columns], self.design.scale[columns]
-        self.direct = Direct(self.data.with_design(design_of(matrix, intercept, like)), self.family)
+        design = select_columns(self.design, self.matrix, columns)
+        self.direct = Direct(self.data.with_design(design), self.family)
         return bool(size >= most)
 
     def solve_inside(self, start: NDArray[np.float64], request: Request, done: int) -> Solution:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastopt.models import core
+from fastopt.models import core, probes
 from fastopt.models.penalised import (
     GRAM_LIMIT,
     Direct,
@@ -62,19 +62,39 @@ def fit(
         raise ValueError("There is nothing to fit: no row has a positive weight.")
     if firth:
         raise ValueError('firth=True goes with method="irls", and not with l1.')
-    if not by_irls:
+    if l1 and not by_irls:
+        raise ValueError(f'l1 is not smooth, so it needs method="irls", not {method!r}.')
+
+    unchecked = not (l1 or l2 or matrix is None or has_gram(data, family, 0, inference))
+    if unchecked:
+        probes.require_full_rank(data)
+    limits = (start, tol, maxiter, callback, inference)
+    if by_irls:
+        found = fit_by_steps(data, family, matrix, l1, l2, *limits)
+    else:
         from fastopt.models.minimisers import fit_by_minimiser
 
-        if l1:
-            raise ValueError(f'l1 is not smooth, so it needs method="irls", not {method!r}.')
-        arguments = (l2, method, options, start, tol, maxiter, callback, inference)
-        return fit_by_minimiser(data, family, matrix, *arguments)
+        found = fit_by_minimiser(data, family, matrix, l2, method, options, *limits)
+    if unchecked:
+        probes.mark_separation(data, found)
+    return found
 
+
+def fit_by_steps(
+    data: Data,
+    family: Family,
+    matrix: Any,
+    l1: float,
+    l2: float,
+    start: Any,
+    tol: float | None,
+    maxiter: int | None,
+    callback: Any,
+    inference: bool,
+) -> core.Fit:
+    """Run the IRLS loop with a lasso or matrix-free step."""
     design = data.sample.design
-    if l1 or l2:
-        family = family.with_all_rows()
-    else:
-        require_full_rank(data)
+    family = family.with_all_rows() if l1 or l2 else family
     report = callback and core.in_callers_units(callback, design, family)
     if start is None:
         beta = core.null_start(data, family)
@@ -110,24 +130,3 @@ def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool)
 
         return RowSpace(data, family, matrix)
     return Direct(data, family)
-
-
-def require_full_rank(data: Any) -> None:
-    """Raise unless least squares on Zβ gives back an arbitrary β, as it does at full rank alone."""
-    from _fastopt.glm.chunk import Chunk
-    from fastopt.models.families import resolve
-
-    design = data.design
-    if design.columns <= data.count:
-        beta = np.sin(np.arange(1, design.columns + 1) ** 2.0)
-        y = design.times(beta)
-        if not np.isfinite(y).all():
-            return  # the fit will say where
-        probe = Direct(Chunk(design, y, data.weights), resolve("gaussian"))
-        found = probe.solve(np.zeros_like(beta), Request(0, 0, tol=1e-6)).beta
-        if abs(found - beta).max() < 1e-4:
-            return
-    raise ValueError(
-        f"The {design.columns:,} columns are collinear or empty, and too many to choose which to "
-        "drop. Give a penalty, l2 or l1, or leave out the redundant columns."
-    )

@@ -18,12 +18,8 @@ class Part:
         values: NDArray[np.float64] | None = None,
     ) -> None: ...
 
-class Compressed:
-    entries: int
-    pairs: float
-    scale: NDArray[np.float64]
-    crowded: NDArray[np.intp]
-    left_out: NDArray[np.float64]
-    def __init__(
-        self, rows: int, columns: int, parts: Sequence[Part], firsts: Sequence[int], like: Any = None
-    ) -> None: ...
+class Compressed: ...
+
+def compress(
+    rows: int, columns: int, parts: Sequence[Part], firsts: Sequence[int], like: Any = None
+) -> tuple[Compressed, NDArray[np.intp], NDArray[np.float64]]: ...

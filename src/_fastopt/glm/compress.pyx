@@ -11,6 +11,13 @@ from libc.math cimport fabs
 import numpy as np
 
 
+cdef struct Source:
+    const Py_ssize_t* starts  # NULL for codes: one a row, and −1 for a row with no entry
+    const int* indices
+    const double* values
+    Py_ssize_t first
+
+
 @cython.final
 cdef class Part:
     """Adjacent columns, as compressed rows or as codes, checked and measured on construction."""
@@ -78,76 +85,112 @@ cdef class Part:
 
 
 cdef class Compressed:
-    """The rows of `parts`, whose columns begin at `firsts` in a design of the given shape.
+    """Room for rows whose columns hold `counts` entries, and one more."""
 
-    `like` holds the centres and scales of another design, whose choices are then repeated.
-    """
-
-    def __init__(self, Py_ssize_t rows, Py_ssize_t columns, parts, firsts, like=None):
-        counts = np.zeros(columns, np.intp)
-        largest = np.ones(columns)
-        crowded = np.zeros(columns, bool)
-        cdef Part part
-        cdef bytearray room = bytearray(len(parts) * sizeof(Source))
-        cdef Source* sources = <Source*> <char*> room
-        for k, (part, first) in enumerate(zip(parts, firsts)):
-            sources[k] = part.source
-            sources[k].first = first
-            span = slice(first, first + part.width)
-            counts[span] = part.counts
-            largest[span] = part.largest
-            if like is not None:
-                crowded[span] = like[0][span] != 0
-            elif part.source.starts:
-                crowded[span] = 2 * part.counts > rows
-
-        # Powers of two, so that scaling rounds nothing.
-        exponent = np.minimum(1 - np.frexp(largest)[1], 1000)
-        self.scale = np.ldexp(1.0, exponent) if like is None else np.array(like[1], float)
-        self.crowded = np.flatnonzero(crowded)
-        self.left_out = np.zeros((rows, len(self.crowded)))
-        self.entries = counts.sum() - counts[self.crowded].sum()
+    def __init__(self, Py_ssize_t rows, counts, scale):
+        self.counts = counts
+        self.scale = scale
+        self.entries = counts.sum()
         self.starts = np.zeros(rows + 1, np.intp)
         self.indices = np.empty(self.entries + 1, np.intc)
         self.values = np.empty(self.entries + 1)
 
-        place = np.full(columns, -1, np.intc)
-        place[self.crowded] = np.arange(len(self.crowded))
-        self.fill(len(parts), sources, place, self.scale, self.left_out)
-
-    cdef void fill(
-        self,
-        Py_ssize_t count,
-        const Source* sources,
-        const int[::1] place,
-        const double[::1] scale,
-        double[:, ::1] left_out,
-    ) noexcept nogil:
-        cdef int* indices = &self.indices[0]
-        cdef double* values = &self.values[0]
-        cdef const Source* source
-        cdef Py_ssize_t i, j, k, s, filled = 0
-        cdef double value
-        for i in range(left_out.shape[0]):
-            for s in range(count):
-                source = sources + s
-                for k in range(first_entry(source, i), first_entry(source, i + 1)):
-                    if source.indices[k] < 0:
-                        continue
-                    j = source.first + source.indices[k]
-                    value = source.values[k] if source.starts else 1
-                    if place[j] >= 0:
-                        left_out[i, place[j]] = value
-                    else:
-                        indices[filled] = <int> j
-                        values[filled] = value * scale[j]
-                        filled += 1
-            self.starts[i + 1] = filled
-            self.pairs += 0.5 * (filled - self.starts[i]) * (filled - self.starts[i] + 1)
+    cdef void end_row(self, Py_ssize_t row, Py_ssize_t filled) noexcept nogil:
+        self.starts[row + 1] = filled
+        self.pairs += 0.5 * (filled - self.starts[row]) * (filled - self.starts[row] + 1)
 
     cdef SparseRows run(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         return SparseRows(count, &self.starts[start], &self.indices[0], &self.values[0])
 
+    cdef Compressed select(self, columns):
+        """The given columns, which rise."""
+        cdef SparseRows rows = self.run(0, self.starts.shape[0] - 1)
+        cdef Compressed chosen = Compressed(rows.count, self.counts[columns], self.scale[columns])
+        cdef const int[::1] place = places_of(columns, len(self.counts))
+        cdef int* indices = &chosen.indices[0]
+        cdef double* values = &chosen.values[0]
+        cdef Py_ssize_t i, k, filled = 0
+        with nogil:
+            for i in range(rows.count):
+                # Every entry is written and only some kept, as a branch here is unpredictable.
+                for k in range(rows.starts[i], rows.starts[i + 1]):
+                    indices[filled] = place[rows.indices[k]]
+                    values[filled] = rows.values[k]
+                    filled += place[rows.indices[k]] >= 0
+                chosen.end_row(i, filled)
+        return chosen
 
-cdef inline Py_ssize_t first_entry(const Source* source, Py_ssize_t row) noexcept nogil:
+
+def compress(Py_ssize_t rows, Py_ssize_t columns, parts, firsts, like=None):
+    """Gather parts, whose columns begin at `firsts`, for a design of this shape.
+
+    Return the compressed rows, the crowded columns, and a dense array of those. `like` holds the
+    centres and scales of another design, whose choices are then repeated.
+    """
+    counts = np.zeros(columns, np.intp)
+    largest = np.ones(columns)
+    is_crowded = np.zeros(columns, bool)
+    cdef Part part
+    cdef bytearray room = bytearray(len(parts) * sizeof(Source))
+    cdef Source* sources = <Source*> <char*> room
+    for k, (part, first) in enumerate(zip(parts, firsts)):
+        sources[k] = part.source
+        sources[k].first = first
+        span = slice(first, first + part.width)
+        counts[span] = part.counts
+        largest[span] = part.largest
+        if like is not None:
+            is_crowded[span] = like[0][span] != 0
+        elif part.source.starts:
+            is_crowded[span] = 2 * part.counts > rows
+
+    # Powers of two, so that scaling rounds nothing.
+    exponent = np.minimum(1 - np.frexp(largest)[1], 1000)
+    scale = np.ldexp(1.0, exponent) if like is None else np.array(like[1], float).reshape(columns)
+    crowded = np.flatnonzero(is_crowded)
+    counts[crowded] = 0
+    compressed = Compressed(rows, counts, scale)
+    dense = np.zeros((rows, len(crowded)))
+    fill(len(parts), sources, places_of(crowded, columns), scale, compressed, dense)
+    return compressed, crowded, dense
+
+
+cdef places_of(chosen, Py_ssize_t columns):
+    """Each column's position among the chosen ones, or −1."""
+    places = np.full(columns, -1, np.intc)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
+cdef void fill(
+    Py_ssize_t count,
+    const Source* sources,
+    const int[::1] place,
+    const double[::1] scale,
+    Compressed compressed,
+    double[:, ::1] dense,
+) noexcept nogil:
+    cdef int* indices = &compressed.indices[0]
+    cdef double* values = &compressed.values[0]
+    cdef Source source
+    cdef Py_ssize_t i, j, k, s, filled = 0
+    cdef double value
+    for i in range(dense.shape[0]):
+        for s in range(count):
+            source = sources[s]
+            for k in range(first_entry(source, i), first_entry(source, i + 1)):
+                if source.indices[k] < 0:
+                    continue
+                j = source.first + source.indices[k]
+                value = source.values[k] if source.starts else 1
+                if place[j] >= 0:
+                    dense[i, place[j]] = value
+                else:
+                    indices[filled] = <int> j
+                    values[filled] = value * scale[j]
+                    filled += 1
+        compressed.end_row(i, filled)
+
+
+cdef inline Py_ssize_t first_entry(Source source, Py_ssize_t row) noexcept nogil:
     return source.starts[row] if source.starts else row

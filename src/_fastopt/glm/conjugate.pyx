@@ -7,11 +7,12 @@ this is Newton-CG.
 """
 
 cimport cython
-from libc.math cimport NAN, copysign, fabs, sqrt
+from libc.math cimport NAN, copysign, sqrt
 from libc.string cimport memset
 
 from _fastopt.glm.design cimport Design
-from _fastopt.glm.diagonal cimport weighted_squares
+from _fastopt.glm.diagonal cimport Squares
+from _fastopt.glm.family cimport is_linear
 from _fastopt.glm.model cimport Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE
@@ -31,6 +32,7 @@ cdef class ConjugateStep(ProximalStep):
     """After `budget` products it gives a step of NaN, at which the loop stalls."""
 
     cdef Design design
+    cdef Squares squares
     cdef Py_ssize_t budget
     cdef readonly Py_ssize_t products  # made since the last `aim`
     cdef double share  # of H's diagonal that the preconditioner takes
@@ -46,6 +48,7 @@ cdef class ConjugateStep(ProximalStep):
         super().__init__(model, 7)
         self.matrix_free = True
         self.design = model.chunk.design
+        self.squares = Squares(self.design)
         self.budget = budget
         self.signs = self.spare
         self.inverse = self.signs + self.size
@@ -56,9 +59,6 @@ cdef class ConjugateStep(ProximalStep):
         self.step_image = self.step + self.size
 
     def aim(self, double l1, double l2, tol=None):
-        # With more columns than rows, most eigenvalues are l2 exactly, and the whole diagonal
-        # would scatter them (Hsia, Chiang and Lin, 2018). A little of it still tames long columns.
-        self.share = 0.01 if l1 == 0 and self.design.columns > self.design.rows else 1
         self.products = 0
         return ProximalStep.aim(self, l1, l2, tol)
 
@@ -68,17 +68,34 @@ cdef class ConjugateStep(ProximalStep):
         for i in range(model.predictors * self.design.rows):
             model.row_weights[i] = max(model.row_weights[i], 0.0)
         for k in range(model.predictors):
-            weighted_squares(
-                self.design,
-                model.row_weights + k * self.design.rows,
-                self.curvature + k * model.columns,
+            self.squares.compute(
+                model.row_weights + k * self.design.rows, self.curvature + k * model.columns
             )
         return DEFINITE
 
+    cdef void choose_share(self) noexcept nogil:
+        """For a ridge on more columns than rows, precondition with only a part of H's diagonal.
+
+        Most eigenvalues are then l2 exactly, and the whole diagonal would scatter them (Hsia,
+        Chiang and Lin, 2018). The rest gather about the mean squared length of a row, so only
+        columns longer than that are evened out.
+        """
+        cdef double lengths = 0
+        cdef Py_ssize_t j
+        for j in range(self.size if self.design.columns > self.design.rows else 0):
+            if self.l2[j] > 0 and self.l1[j] == 0:
+                lengths += self.curvature[j] / self.l2[j]
+        cdef double rows = self.design.rows * (self.size // max(self.design.columns, 1))
+        self.share = max(rows / max(lengths, rows), 1e-12)
+
     cdef int descend(self, Model model) except -1 nogil:
+        self.choose_share()
         cdef double residual = self.residual()
-        cdef double enough = self.enough(model)
-        cdef double target = max(self.forcing(model, residual) * residual, enough)
+        cdef double enough = max(self.tolerance**3 * self.objective, self.rounding())
+
+        # A step need be no more exact than the quadratic model that it minimises.
+        cdef double forcing = 0 if is_linear(&model.family) else sqrt(residual / self.objective)
+        cdef double target = max(min(forcing, 0.1) * residual, enough)
         while residual > target:
             if self.products >= self.budget:
                 self.point[0] = NAN
@@ -89,12 +106,6 @@ cdef class ConjugateStep(ProximalStep):
                 break
             residual = self.residual()
         return not residual <= enough
-
-    cdef double enough(self, Model model) noexcept nogil:
-        return max(self.tolerance**3 * fabs(model.deviance), self.rounding(model))
-
-    cdef double forcing(self, Model model, double residual) noexcept nogil:
-        return min(0.01, sqrt(residual / fabs(model.deviance)))
 
     cdef int multiply(self, Model model) except -1 nogil:
         cdef Py_ssize_t j
@@ -108,14 +119,15 @@ cdef class ConjugateStep(ProximalStep):
 
     cdef void choose_face(self) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double x
+        cdef double x, evened
         for j in range(self.size):
             x = self.point[j]
             self.remainder[j] = -least_slope(x, self.slope[j], self.l1[j])
             self.signs[j] = copysign(self.l1[j] > 0, x if x != 0 else self.remainder[j])
             self.inverse[j] = 0
             if x != 0 or self.remainder[j] != 0 or self.l1[j] == 0:
-                self.inverse[j] = 1 / (self.diagonal[j] - (1 - self.share) * self.curvature[j])
+                evened = self.l2[j] + self.share * self.curvature[j]
+                self.inverse[j] = 1 / (evened if self.l2[j] > 0 else self.diagonal[j])
 
     cdef int conjugate_gradients(self, Model model, double target) except -1 nogil:
         cdef Py_ssize_t j, size = self.size

@@ -1,4 +1,11 @@
-from _fastopt.glm.design cimport Design
+from _fastopt.glm.design cimport Block, Design
+from _fastopt.glm.mixed cimport MixedDesign
+from _fastopt.glm.sweep cimport Sweep
 
-# out = the diagonal of Zᵀ diag(w) Z, without the rest of it.
-cdef int weighted_squares(Design design, const double* w, double* out) except -1 nogil
+
+cdef class Squares(Sweep):
+    cdef MixedDesign mixed  # None for a dense design
+    cdef const double* weights
+
+    # out = the diagonal of Zᵀ diag(w) Z
+    cdef int compute(self, const double* w, double* out) except -1 nogil

@@ -1,62 +1,46 @@
-"""The diagonal of a Gram matrix: dⱼ = Σᵢ wᵢ zᵢⱼ², at the cost of one pass."""
+"""The diagonal of a Gram matrix without the rest of it: dⱼ = Σᵢ wᵢ zᵢⱼ², in one pass."""
 
-from libc.string cimport memset
+from libc.string cimport memcpy
 
 import numpy as np
 
-from _fastopt.glm.design cimport Block, padded
-from _fastopt.glm.mixed cimport MixedDesign
-from _fastopt.kernels.sparse cimport SparseRows
-from _fastopt.memory cimport allocate, release
-from _fastopt.threads cimport poll_interrupt
+from _fastopt.glm.design cimport padded
+from _fastopt.glm.sweep cimport NO_MATRIX
 
 
-cdef int weighted_squares(Design design, const double* w, double* out) except -1 nogil:
-    cdef bint mixed
-    with gil:
-        mixed = isinstance(design, MixedDesign)
-    memset(out, 0, design.columns * sizeof(double))
-    if not mixed:
-        return add_dense(design, w, NULL, out)
+cdef class Squares(Sweep):
+    """For a mixed design, or a dense one, which loads each block into its scratch."""
 
-    cdef SparseRows rows = (<MixedDesign> design).compressed.run(0, design.rows)
-    cdef Py_ssize_t i, k
-    for i in range(rows.count):
-        for k in range(rows.starts[i], rows.starts[i + 1]):
-            out[rows.indices[k]] += w[i] * rows.values[k] * rows.values[k]
-    return add_dense((<MixedDesign> design).dense, w, &(<MixedDesign> design).order[0], out)
+    def __init__(self, Design design not None):
+        self.attach(design, 1)
+        self.mixed = design if isinstance(design, MixedDesign) else None
 
+    cdef int compute(self, const double* w, double* out) except -1 nogil:
+        self.weights = w
+        self.run(NULL, NO_MATRIX)
+        memcpy(out, self.gradient, self.design.columns * sizeof(double))
+        return 0
 
-cdef int add_dense(
-    Design design, const double* w, const Py_ssize_t* places, double* out
-) except -1 nogil:
-    """A dense design loads a block into its scratch. `places` scatters its columns, if not NULL."""
-    cdef Py_ssize_t i, j, stride = padded(design.columns)
-    cdef double* total = <double*> allocate(stride + design.scratch_size + 1, sizeof(double))
-    cdef Block block = Block(0, 0, total + stride)
-    cdef const double* z
-    memset(total, 0, stride * sizeof(double))
-    try:
-        while block.start < design.rows:
-            block.count = min(design.short_rows or design.block_rows, design.rows - block.start)
-            design.load(&block)
-            for i in range(block.count):
-                z = block.scratch + i * stride
-                for j in range(stride):
-                    total[j] += w[block.start + i] * z[j] * z[j]
-            block.start += block.count
-            poll_interrupt()
-        for j in range(design.columns):
-            out[places[j] if places else j] = total[j]
-    finally:
-        release(total)
-    return 0
+    cdef void add_block(self, Block* block, double* partial) noexcept nogil:
+        cdef double* total = partial + (self.gradient - self.partials)
+        cdef const double* w = self.weights + block.start
+        cdef const double* z
+        cdef Py_ssize_t i, j
+        self.design.load(block)
+        if self.mixed is not None:
+            self.mixed.add_squares(block, w, total)
+            return
+        for i in range(block.count):
+            z = block.scratch + i * padded(self.design.columns)
+            for j in range(self.design.columns):
+                total[j] += w[i] * z[j] * z[j]
 
 
 def mean_squares(Design design not None):
     """Return the mean of each column's squares."""
     cdef const double[::1] w = np.full(design.rows + 1, 1 / <double> max(design.rows, 1))
     cdef double[::1] out = np.zeros(design.columns + 1)
+    cdef Squares squares = Squares(design)
     with nogil:
-        weighted_squares(design, &w[0], &out[0])
+        squares.compute(&w[0], &out[0])
     return out.base[:design.columns]

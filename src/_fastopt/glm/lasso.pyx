@@ -53,6 +53,7 @@ cdef class LassoStep(ProximalStep):
         self.face = np.zeros(self.size, np.intp)
         # H is singular, or nearly, with a row for every class or with few rows of data.
         self.needs_digits = self.shifts or model.chunk.design.rows < 4 * self.size
+        self.needs_digits |= model.chunk.design.sparse
         self.forcing = 0 if is_linear(&model.family) else 1e-10
 
     def __dealloc__(self):
@@ -109,11 +110,11 @@ cdef class LassoStep(ProximalStep):
                 self.factored = -1
 
         cdef double residual = self.residual()
-        cdef double target = max(self.forcing * residual, self.rounding(model))
+        cdef double target = max(self.forcing * residual, self.rounding())
         cdef double rate, best = residual
         for _ in range(MOST_SWEEPS):
             # Faces that gain nothing, with the signs settled, have met rounding error.
-            if not residual > max(target, self.rounding(model)) or idle > 3:
+            if not residual > max(target, self.rounding()) or idle > 3:
                 return 0
             flips = self.sweep()
             rate = residual

@@ -3,6 +3,7 @@ from _fastopt.glm.design cimport Block, Design
 
 
 cdef class MixedDesign(Design):
+    cdef object matrix, places
     cdef Design dense
     cdef Compressed compressed
     cdef Py_ssize_t width  # of the dense part's padded rows
@@ -12,3 +13,6 @@ cdef class MixedDesign(Design):
     cdef const int[::1] slotted  # the slot of each entry's column
 
     cdef double* spare(self, Block* block) noexcept nogil
+
+    # total += the diagonal of Zᵀ diag(w) Z
+    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil

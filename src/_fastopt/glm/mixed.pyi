@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,4 +7,12 @@ from _fastopt.glm.compress import Compressed
 from _fastopt.glm.design import Design
 
 class MixedDesign(Design):
-    def __init__(self, dense: Design, places: NDArray[np.intp], compressed: Compressed) -> None: ...
+    def __init__(
+        self,
+        matrix: Any,
+        intercept: bool,
+        places: NDArray[np.intp],
+        compressed: Compressed,
+        like: Any = None,
+    ) -> None: ...
+    def select(self, columns: NDArray[np.intp]) -> MixedDesign: ...

@@ -9,6 +9,7 @@ from libc.string cimport memset
 
 import numpy as np
 
+from _fastopt.glm.dense cimport DenseDesign
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.sparse cimport (
     SparseRows,
@@ -25,9 +26,16 @@ cdef double SCATTER_COST = 40
 
 
 cdef class MixedDesign(Design):
-    """The columns of `dense`, at the rising positions `places`, among those of `compressed`."""
+    """The columns of `compressed`, with those of a dense design at the rising positions `places`.
 
-    def __init__(self, Design dense not None, places, Compressed compressed not None):
+    `matrix`, `intercept` and `like` are as for that design, but `like` covers every column.
+    """
+
+    def __init__(self, matrix, bint intercept, places, Compressed compressed not None, like=None):
+        like = like and (like[0][places], like[1][places])
+        cdef Design dense = DenseDesign(matrix, intercept, like)
+        self.matrix = matrix
+        self.places = places
         self.dense = dense
         self.compressed = compressed
         self.rows = dense.rows
@@ -56,6 +64,18 @@ cdef class MixedDesign(Design):
             self.slots = slots
             self.slotted = slots.take(compressed.indices, mode="clip")
 
+    def select(self, columns):
+        """Return the design of the given columns, which rise and include any intercept."""
+        kept = np.isin(self.places, columns)
+        own = np.flatnonzero(kept[self.intercept:])
+        if isinstance(self.matrix, tuple):
+            matrix = tuple([self.matrix[j] for j in own]) or np.empty((self.rows, 0))
+        else:
+            matrix = self.matrix.take(own, axis=1)
+        places = np.searchsorted(columns, self.places[kept])
+        like = self.centre[columns], self.scale[columns]
+        return MixedDesign(matrix, self.intercept, places, self.compressed.select(columns), like)
+
     cdef double* spare(self, Block* block) noexcept nogil:
         """Room for a square of the dense part's width."""
         return block.scratch + padded(self.dense.scratch_size)
@@ -79,6 +99,17 @@ cdef class MixedDesign(Design):
         for j in range(self.dense.columns):
             gradient[self.order[j]] += total[j]
         add_sparse_rows(self.compressed.run(block.start, block.count), r, gradient)
+
+    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil:
+        cdef SparseRows rows = self.compressed.run(block.start, block.count)
+        cdef Py_ssize_t i, j, k
+        cdef const double* z
+        for i in range(block.count):
+            z = block.scratch + i * self.width
+            for j in range(self.dense.columns):
+                total[self.order[j]] += w[i] * z[j] * z[j]
+            for k in range(rows.starts[i], rows.starts[i + 1]):
+                total[rows.indices[k]] += w[i] * rows.values[k] * rows.values[k]
 
     cdef void add_gram(
         self, Block* block, const double* w, double* gram, Py_ssize_t stride, bint rough

@@ -10,6 +10,7 @@ cdef class ProximalStep(Step):
     cdef bint shifts  # whether adding one number to every intercept changes nothing
     cdef double gauge  # then added to H₀₀, which holds the first intercept and biases no step
     cdef double tolerance, last_residual
+    cdef double objective  # twice its size at β, to measure residuals against
 
     cdef object vectors  # owns the arrays below
     cdef double* l1  # the weight of each coefficient, in the design's units
@@ -21,8 +22,8 @@ cdef class ProximalStep(Step):
     cdef double* spare  # the subclass's own vectors, `size` apart
 
     cdef double residual(self) noexcept nogil
-    cdef double rounding(self, Model model) noexcept nogil
-    cdef bint is_optimal(self, Model model) noexcept nogil
+    cdef double rounding(self) noexcept nogil
+    cdef bint is_optimal(self) noexcept nogil
 
     # Move `point` and `slope` toward the minimum of q. Return 1 if they are not near enough to it
     # for the fit to end, or else 0.

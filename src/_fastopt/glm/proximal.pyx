@@ -68,7 +68,8 @@ cdef class ProximalStep(Step):
         if self.shifts:
             self.gauge = self.curvature[0]
             self.diagonal[0] += self.gauge
-        cdef bint optimal = self.is_optimal(model)
+        self.objective = fabs(model.deviance) + 2 * self.penalty(beta)
+        cdef bint optimal = self.is_optimal()
         cdef int unfinished = self.descend(model)
 
         # The trapezoid rule is exact for a quadratic.
@@ -81,10 +82,10 @@ cdef class ProximalStep(Step):
         self.decrease = max(-change, 0.0)
         return unfinished or not optimal
 
-    cdef bint is_optimal(self, Model model) noexcept nogil:
+    cdef bint is_optimal(self) noexcept nogil:
         """Whether the conditions hold at x, or as nearly as rounding lets them."""
         cdef double residual = self.residual()
-        cdef bint stuck = residual >= self.last_residual or residual <= 100 * self.rounding(model)
+        cdef bint stuck = residual >= self.last_residual or residual <= 100 * self.rounding()
         cdef double miss
         cdef Py_ssize_t j
         self.last_residual = residual
@@ -107,9 +108,9 @@ cdef class ProximalStep(Step):
             total += slope * slope / self.diagonal[j]
         return total
 
-    cdef double rounding(self, Model model) noexcept nogil:
+    cdef double rounding(self) noexcept nogil:
         """The residual that may be left by rounding the gradient's sums, x and the slopes."""
-        cdef double total = 1e-28 * fabs(model.deviance)
+        cdef double total = 1e-28 * self.objective
         cdef double error
         cdef Py_ssize_t j
         for j in range(self.size):

@@ -4,13 +4,19 @@ from _fastopt.simd cimport lanes, load, splat, store
 
 
 cdef void add_sparse_product(SparseRows rows, const double* beta, double* eta) noexcept nogil:
-    cdef Py_ssize_t i, k
-    cdef double total
+    cdef Py_ssize_t i, k, stop, lane
+    cdef double sums[4]  # so that each addition need not wait for the last
     for i in range(rows.count):
-        total = eta[i]
-        for k in range(rows.starts[i], rows.starts[i + 1]):
-            total += rows.values[k] * beta[rows.indices[k]]
-        eta[i] = total
+        k, stop = rows.starts[i], rows.starts[i + 1]
+        sums[0], sums[1], sums[2], sums[3] = eta[i], 0, 0, 0
+        while k + 4 <= stop:
+            for lane in range(4):
+                sums[lane] += rows.values[k + lane] * beta[rows.indices[k + lane]]
+            k += 4
+        while k < stop:
+            sums[0] += rows.values[k] * beta[rows.indices[k]]
+            k += 1
+        eta[i] = (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
 cdef void add_sparse_rows(SparseRows rows, const double* r, double* total) noexcept nogil:
