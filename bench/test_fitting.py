@@ -95,7 +95,7 @@ def test_minimize_many(compare, rng, jax):
     optimistix = pytest.importorskip("optimistix")
     fun = fastopt.compiled(rosenbrock)
     starts = rng.uniform(0, 2, (COUNT, 4))
-    solver = optimistix.BFGS(rtol=1e-7, atol=1e-7)
+    solver = optimistix.BFGS(rtol=1e-6, atol=1e-6)
     peer = jax.jit(
         jax.vmap(
             lambda x0: (
@@ -108,8 +108,8 @@ def test_minimize_many(compare, rng, jax):
     fastopt.minimize_many(fun, starts[:2])
 
     def check(x):
-        # A few starts lead to the other local minimum.
-        assert np.mean(np.abs(x - 1).max(axis=1) < 1e-5) > 0.95
+        # Some starts lead to the other local minimum, so judge by the gradient.
+        assert np.mean(np.abs(scipy.optimize.rosen_der(x.T)).max(axis=0) < 1e-4) > 0.99
 
     compare(
         "minimize_many, compiled 4-D Rosenbrock, per fit",

@@ -58,6 +58,12 @@ def test_each_fit_may_have_its_own_points_start_and_sigma(model, curves, rng):
         assert_allclose(fits.se[index], alone.se, rtol=1e-5)
 
 
+def test_a_start_far_too_small_does_not_cross_a_pole(rng):
+    truth = rng.uniform([1, 0.05], [100, 3], (200, 2))
+    y = truth[:, :1] * T / (truth[:, 1:] + T)
+    assert_allclose(curve_fit_many(lambda t, top, half: top * t / (half + t), T, y).x, truth)
+
+
 def test_a_bad_row_fails_alone_with_one_warning(curves):
     clean = curve_fit_many(decay, T, curves[:9], [1, 1, 0])
     y, t, starts = curves[:9].copy(), np.tile(T, (9, 1)), np.tile([1.0, 1, 0], (9, 1))

@@ -7,18 +7,23 @@ the Jacobian could still explain. It is the step in units of standard errors, so
 from libc.math cimport INFINITY, fabs
 
 from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
+from _fastopt.fitting.losses cimport LINEAR
 from _fastopt.fitting.noise cimport measure_noise
 from _fastopt.fitting.probe cimport has_kink, probe_dependent, probe_faint
 from _fastopt.fitting.squares cimport SumOfSquares
-from _fastopt.optimize.method cimport AGAIN, Rule
+from _fastopt.optimize.method cimport AGAIN, ARRIVED, Rule
 from _fastopt.optimize.state cimport EDGE, PLAIN, ROUNDING, WRONG_GRADIENT, State
 from _fastopt.status cimport CONVERGED, STALLED
+
+# Seven digits of each parameter, even where each step covers only half of what remains.
+cdef double STEP_TOLERANCE = 3e-8
 
 
 cdef class RelativeOffset(Rule):
     cdef LevenbergMarquardt method
     cdef SumOfSquares squares
     cdef double last_offset
+    cdef bint adequate  # the Jacobian is accurate enough to end on
     cdef bint last_sharp  # it came from an accurate Jacobian
     cdef Py_ssize_t slow  # iterations in a row that gained little on the offset
     cdef Py_ssize_t noise_at, curvature_at  # the iterations at which these were last measured
@@ -40,18 +45,28 @@ cdef class RelativeOffset(Rule):
         self.last_sharp = self.method.sharp
 
     cdef bint is_due(self, State state) noexcept nogil:
-        if self.is_accurate(state) or self.is_stuck() or self.is_slow(state):
+        self.adequate = self.method.sharp or self.forward_will_do(state)
+        if self.is_accurate(state) or self.is_one_step_short(state):
+            return True
+        if self.is_stuck() or self.is_slow(state):
             return True
         if self.suspects_noise(state) or (self.method.dependent and not self.method.sharp):
             return True
         # Have the next Jacobian made accurately if it may be the last.
-        if 0 < self.method.offset ** 2 / self.last_offset < 2e-7:
+        cdef double rate = self.method.offset / self.last_offset
+        cdef double error = relative_step(state) * rate * max(rate, 0.05)
+        if not self.adequate and rate and (error < STEP_TOLERANCE or self.method.offset * rate < 3e-8):
             self.squares.sharpen(0)
         return False
 
     cdef int review(self, State state, bint stalled) except -1 nogil:
         cdef double epsilon = self.squares.base.epsilon
         cdef int status
+        if self.adequate and not (stalled or self.method.dependent):
+            if self.is_accurate(state):
+                return self.conclude(state, False)
+            if self.is_one_step_short(state):
+                return self.arrive(state)
         if not self.method.sharp:
             return self.again(state, stalled)
         if self.suspects_noise(state) or (stalled and self.noise_at < state.nit):
@@ -99,6 +114,19 @@ cdef class RelativeOffset(Rule):
         elif status == STALLED and self.squares.residuals.has_jacobian:
             state.reason = WRONG_GRADIENT
         return status
+
+    cdef int arrive(self, State state) except -1 nogil:
+        """Take the last step, and keep the Jacobian."""
+        cdef Py_ssize_t j
+        for j in range(state.n):
+            state.trial.x[j] = state.here.x[j] + state.direction[j]
+        cdef int status = state.evaluate(&state.trial)
+        if status:
+            return status
+        if self.squares.gain() < -self.squares.blur():
+            return CONVERGED
+        self.squares.arrive(state.trial.g)
+        return ARRIVED
 
     cdef int hold(self, Py_ssize_t kink) noexcept nogil:
         self.method.kink = kink
@@ -151,6 +179,24 @@ cdef class RelativeOffset(Rule):
         """Whether what the step would remove from r is within a factor of r's rounding errors."""
         return self.method.offset * self.squares.base.size <= factor * self.squares.base.noise
 
+    cdef bint forward_will_do(self, State state) noexcept nogil:
+        """Whether the errors of forward differences leave each parameter its digits.
+
+        They tilt the gradient by `doubt`, which moves a parameter by that share of |r| over the
+        part of its column that the others cannot make.
+        """
+        cdef Py_ssize_t n = state.n, j
+        cdef double effect, pivot
+        if self.method.dependent:
+            return False
+        for j in range(n):
+            effect = self.squares.about[j].norm * fabs(state.here.x[j]) / self.squares.base.size
+            pivot = fabs(self.method.linear.reduced[j * (n + 1) + j])
+            # A parameter with a large effect is an offset, for which a relative step is long.
+            if effect > 1e3 or self.method.doubt > 1e-6 * effect * pivot:
+                return False
+        return self.method.doubt < 1e-5
+
     cdef bint is_slow(self, State state) noexcept nogil:
         """Whether the end is approached at a poor linear rate, or the run has grown long."""
         return self.slow > state.n + 2 or state.nit >= 2 * max(self.curvature_at, 16 + state.n)
@@ -161,16 +207,41 @@ cdef class RelativeOffset(Rule):
         cdef bint shrinks = offset < 0.7 * self.last_offset or self.last_sharp != self.method.sharp
         return offset * offset <= self.squares.blur() and not shrinks
 
+    cdef bint is_one_step_short(self, State state) noexcept nogil:
+        """Whether, at the rate seen, this step will do, and is too short to change the Jacobian.
+
+        Another one by central differences, only to confirm that, would be a fifth of a typical fit.
+        """
+        cdef double rate = self.method.offset / self.last_offset, x
+        cdef Py_ssize_t j
+        if not (0 < rate < 0.2 and self.method.offset < 1e-5 and self.adequate):
+            return False
+        if self.method.dependent or self.method.curved or self.method.kink >= 0:
+            return False
+        if self.squares.residuals.has_jacobian or self.squares.loss != LINEAR:
+            return False
+        for j in range(state.n):
+            x = state.here.x[j] + state.direction[j]
+            if not self.squares.lower[j] <= x <= self.squares.upper[j]:
+                return False
+        return relative_step(state) * max(rate, 0.05) <= STEP_TOLERANCE
+
     cdef bint is_accurate(self, State state) noexcept nogil:
         """Whether the step is negligible beside the standard errors, or small beside them and x."""
         cdef double offset = self.method.offset
-        cdef bint small = offset <= 1e-6
-        cdef Py_ssize_t j
         if offset <= 1e-9 or self.is_near_noise(0.25):
             return True
         # A multiple root at zero is approached for ever, with nothing to be relative to.
         if state.here.f < 1e-250 and state.first_f > 1e-150:
             return True
-        for j in range(state.n):
-            small &= fabs(state.direction[j]) <= 3e-8 * fabs(state.here.x[j])
-        return small
+        return offset <= 1e-6 and relative_step(state) <= STEP_TOLERANCE
+
+
+cdef double relative_step(State state) noexcept nogil:
+    """The largest relative change that the proposed step would make in a parameter."""
+    cdef double largest = 0
+    cdef Py_ssize_t j
+    for j in range(state.n):
+        if state.direction[j]:
+            largest = max(largest, fabs(state.direction[j] / state.here.x[j]))
+    return largest

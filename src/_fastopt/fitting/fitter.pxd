@@ -20,5 +20,5 @@ cdef class Fitter:
 
     # Fit from x0 and estimate the errors. No allocation, and no GIL unless the model needs it.
     cdef int solve(self, const double* x0) except -1 nogil
-    cdef void estimate(self) noexcept nogil
+    cdef int estimate(self, bint factorized) except -1 nogil
     cdef void write_covariance(self, double* cov) noexcept nogil

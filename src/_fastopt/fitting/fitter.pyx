@@ -11,7 +11,8 @@ from _fastopt.fitting.residuals cimport Residuals
 from _fastopt.fitting.subproblem cimport DEPENDENT, FREE, HELD
 from _fastopt.kernels.vector cimport norm, scale
 from _fastopt.linalg.triangular cimport substitute
-from _fastopt.status cimport NOT_FINITE
+from _fastopt.optimize.state cimport PLAIN
+from _fastopt.status cimport CONVERGED, NOT_FINITE
 
 from _fastopt.fitting.convergence import RelativeOffset
 from _fastopt.fitting.trust_region import TrustRegion
@@ -41,10 +42,12 @@ cdef class Fitter:
 
     cdef int solve(self, const double* x0) except -1 nogil:
         cdef int status = self.driver.solve(x0)
-        self.estimate()
+        # The caller's own tests end a run before its last Jacobian has been factorised.
+        cdef bint reviewed = status == CONVERGED and self.driver.state.reason == PLAIN
+        self.estimate(reviewed and not self.method.curved)
         return NOT_FINITE if self.squares.residuals.raised() else status
 
-    cdef void estimate(self) noexcept nogil:
+    cdef int estimate(self, bint factorized) except -1 nogil:
         cdef Py_ssize_t n = self.squares.n, j, k
         cdef double* row
         memset(self.root, 0, (n + 2) * n * sizeof(double))
@@ -53,10 +56,11 @@ cdef class Fitter:
         if not self.squares.linearized:
             for j in range(n):
                 self.se[j] = NAN
-            return
+            return 0
 
         # As in SciPy, a parameter that ends on a bound has the error that it would have without.
-        self.method.factorize(self.driver.state)
+        if not factorized:
+            self.method.factorize(self.driver.state, False)
         for j in range(n):
             self.method.linear.freedom[j] = FREE
             if self.squares.lower[j] == self.squares.upper[j]:
@@ -79,6 +83,7 @@ cdef class Fitter:
                 self.se[j] = norm(n, row) if isfinite(deviation) else INFINITY
             if self.undetermined[j]:
                 self.se[j] = INFINITY
+        return 0
 
     cdef void write_covariance(self, double* cov) noexcept nogil:
         cdef Py_ssize_t n = self.squares.n, i, j, k

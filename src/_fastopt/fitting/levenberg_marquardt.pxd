@@ -25,6 +25,6 @@ cdef class LevenbergMarquardt(Method):
 
     # Forget the radius and the scales, after a change that makes them stale.
     cdef void restart(self) noexcept nogil
-    cdef void factorize(self, State state) noexcept nogil
+    cdef int factorize(self, State state, bint roughly) except -1 nogil
     # Measure the curvature at state.here, and use it while it keeps the model convex.
     cdef int measure_curvature(self, State state) except -1 nogil

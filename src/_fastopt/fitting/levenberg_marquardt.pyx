@@ -37,7 +37,7 @@ cdef class LevenbergMarquardt(Method):
         memset(self.largest, 0, self.squares.n * sizeof(double))
         self.radius = 0
 
-    cdef void factorize(self, State state) noexcept nogil:
+    cdef int factorize(self, State state, bint roughly) except -1 nogil:
         cdef Py_ssize_t j
         cdef double norm
         for j in range(state.n):
@@ -45,13 +45,15 @@ cdef class LevenbergMarquardt(Method):
             self.largest[j] = max(self.largest[j], norm)
             self.unit[j] = 1 / norm if norm else 0
             self.linear.metric[j] = min(self.largest[j] / norm, 1e40) if norm else 1
-        self.linear.factorize(self.squares.m, self.squares.columns)
+        if not (roughly and self.linear.factorize_roughly(self.squares.m, self.squares.columns)):
+            self.linear.factorize(self.squares.m, self.squares.columns)
+        return 0
 
     cdef int propose(self, State state) except -1 nogil:
         cdef Py_ssize_t n = state.n, j
         cdef double size = self.squares.base.size, total = 0, pivot
         self.sharp = self.squares.was_sharp
-        self.factorize(state)
+        self.factorize(state, not self.sharp and n <= 16 and not has_lost_column(self.squares))
         for j in range(n):
             self.linear.freedom[j] = HELD if j == self.kink or is_held(self, state, j) else FREE
         self.dependent = self.linear.find_rank(self.squares.error)
@@ -103,6 +105,14 @@ cdef class LevenbergMarquardt(Method):
         for j in range(n if self.curved else 0):
             self.largest[j] = max(self.largest[j], sqrt(fabs(h[j * n + j])))
         return 0
+
+
+cdef bint has_lost_column(SumOfSquares squares) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(squares.n):
+        if squares.about[j].norm == 0:
+            return True
+    return False
 
 
 cdef bint is_held(LevenbergMarquardt self, State state, Py_ssize_t j) noexcept nogil:

@@ -36,6 +36,11 @@ cdef int measure_noise(SumOfSquares squares, const double* x, double* moved) exc
         if noise <= squares.base.noise:
             return 0
         if noise > sizes[1] / sqrt(70) / 3:
+            # A kink on the line looks the same, but is not on the opposite line as well.
+            if not squares.spend(7):
+                return MAX_EVALUATIONS
+            take_differences(squares, x, -SPACINGS[k], moved, sizes)
+            noise = min(noise, sizes[2] / sqrt(924))
             # Errors from rounding to a precision ε are about ε / 4. Beyond 1e-4 they are jumps.
             epsilon = 4 * noise / squares.terms(x)
             if 3 * squares.base.epsilon < epsilon < 1e-4:
@@ -56,8 +61,8 @@ cdef int take_differences(
     for k in range(7):
         for j in range(squares.n):
             step = spacing * (fabs(x[j]) if x[j] else 1)
-            if x[j] + 7 * step > squares.upper[j]:
-                step = -step if x[j] - 7 * step >= squares.lower[j] else 0
+            if not squares.lower[j] <= x[j] + 7 * step <= squares.upper[j]:
+                step = -step if squares.lower[j] <= x[j] - 7 * step <= squares.upper[j] else 0
             moved[j] = x[j] + (k + 1) * step
         squares.residuals.compute(moved, squares.latest)
         add_scaled(m, -1.0, squares.r, squares.latest)

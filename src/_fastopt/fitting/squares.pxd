@@ -35,6 +35,8 @@ cdef class SumOfSquares(Objective):
     cdef void exchange(self) noexcept nogil
     # Linearise again at x, the current point.
     cdef int linearize(self, const double* x, double* g) except -1 nogil
+    # Make the latest value the current one, at a point so near that the Jacobian still serves.
+    cdef void arrive(self, double* g) noexcept nogil
     cdef double terms(self, const double* x) noexcept nogil
     # The share of base.size² that the latest value saves, and the share that rounding could.
     cdef double gain(self) noexcept nogil

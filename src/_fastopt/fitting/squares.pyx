@@ -134,6 +134,12 @@ cdef class SumOfSquares(Objective):
         self.linearized = True
         return 0
 
+    cdef void arrive(self, double* g) noexcept nogil:
+        cdef Py_ssize_t j
+        self.exchange()
+        for j in range(self.n):
+            g[j] = dot(self.m, self.columns + j * self.m, self.r) * self.about[j].norm
+
     cdef double terms(self, const double* x) noexcept nogil:
         """The size of the terms that cancel in a residual, as far as the Jacobian shows them."""
         cdef double total = self.base.size

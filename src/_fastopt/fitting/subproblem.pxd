@@ -18,6 +18,8 @@ cdef class Subproblem:
     cdef object memory
 
     cdef void factorize(self, Py_ssize_t m, const double* columns) noexcept nogil
+    # The same from the normal equations: quicker, but False unless well conditioned.
+    cdef bint factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil
     cdef void reduce(self, double damping) noexcept nogil
     # Reduce without damping, marking the dependent columns. Return how many there are.
     cdef Py_ssize_t find_rank(self, const double* error) noexcept nogil
@@ -29,9 +31,10 @@ cdef class Subproblem:
     cdef void shorten(self, double radius) noexcept nogil
     # Replace a gradient by (RᵀR + damping d²)⁻¹ times it, over the free variables.
     cdef void divide(self, double* gradient) noexcept nogil
+    cdef bint adopt_extra(self) except -1 nogil
     cdef double length(self, const double* z) noexcept nogil
     # |c|² − |c + R z|², leaving c + R z in `vector`.
     cdef double predicted(self) noexcept nogil
-    # Add a symmetric matrix to RᵀR over the free variables. Return 0, with nothing changed, if the
+    # Add a symmetric matrix to RᵀR over the free variables. Return False, with nothing changed, if the
     # sum is not positive definite.
-    cdef int add_curvature(self, const double* curvature, const double* unit) except -1 nogil
+    cdef bint add_curvature(self, const double* curvature, const double* unit) except -1 nogil

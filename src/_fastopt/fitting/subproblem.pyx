@@ -7,6 +7,7 @@ number is never squared (Moré, "The Levenberg-Marquardt algorithm: implementati
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
+from _fastopt.kernels.vector cimport dot
 from _fastopt.linalg.cholesky cimport cholesky
 from _fastopt.linalg.streaming cimport fold_rows, fold_work, merge_factors
 from _fastopt.linalg.triangular cimport substitute
@@ -32,6 +33,22 @@ cdef class Subproblem:
     cdef void factorize(self, Py_ssize_t m, const double* columns) noexcept nogil:
         memset(self.factor, 0, (self.n + 1) * (self.n + 1) * sizeof(double))
         fold_rows(m, self.n + 1, columns, 1, m, self.factor, self.work)
+
+    cdef bint factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil:
+        cdef Py_ssize_t n = self.n, step = n + 1, i, j
+        cdef double determinant = 1
+        for i in range(n + 1):
+            for j in range(i):
+                self.extra[i * step + j] = dot(m, columns + i * m, columns + j * m)
+            self.extra[i * step + i] = 1
+        memset(self.factor, 0, step * step * sizeof(double))
+        if not self.adopt_extra():
+            return False
+        # With unit columns the least singular value is over half the determinant, so eight digits
+        # of the step survive: as many as a forward difference has.
+        for j in range(n):
+            determinant *= self.factor[j * step + j]
+        return determinant > 3e-4
 
     cdef void reduce(self, double damping) noexcept nogil:
         cdef Py_ssize_t n = self.n, step = n + 1, i, j
@@ -153,10 +170,9 @@ cdef class Subproblem:
             self.vector[i] = c + change
         return total
 
-    cdef int add_curvature(self, const double* curvature, const double* unit) except -1 nogil:
+    cdef bint add_curvature(self, const double* curvature, const double* unit) except -1 nogil:
         cdef Py_ssize_t n = self.n, step = n + 1, i, j, k
         cdef double* h = self.extra
-        # Row n of h takes the gradient Rᵀc, and then the new c.
         for i in range(n + 1):
             for j in range(min(i + 1, n)):
                 h[i * step + j] = i == j
@@ -165,13 +181,19 @@ cdef class Subproblem:
                 h[i * step + j] = curvature[i * n + j] * unit[i] * unit[j] if i < n else 0
                 for k in range(j + 1):
                     h[i * step + j] += self.factor[k * step + i] * self.factor[k * step + j]
+        return self.adopt_extra()
+
+    cdef bint adopt_extra(self) except -1 nogil:
+        """Make [R c] from `extra`: a Hessian's lower triangle, with the gradient as row n."""
+        cdef Py_ssize_t n = self.n, step = n + 1, i, j
+        cdef double* h = self.extra
         if cholesky(n, h, step, h, step) < n:
-            return 0
+            return False
         substitute(n, h, step, 1, True, False, h + n * step)
         for i in range(n):
             for j in range(i, n + 1):
                 self.factor[i * step + j] = h[j * step + i]
-        return 1
+        return True
 
 
 cdef bint lies_before(
