@@ -16,7 +16,7 @@ BY_REASON = {
     ),
     Reason.WRONG_GRADIENT: (
         "No step lowers the cost, although the Jacobian says that one should. "
-        "Check jac against finite differences, or try another start."
+        "Check jac against differences, or try another start."
     ),
     Reason.EDGE: "The residuals are not finite just beyond x. Give bounds that keep the model defined.",
 }

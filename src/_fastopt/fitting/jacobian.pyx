@@ -17,6 +17,7 @@ from libc.string cimport memcpy, memset
 from _fastopt.kernels.vector cimport add_scaled, combine, norm, scale
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport MAX_EVALUATIONS, NOT_FINITE
+from _fastopt.threads cimport poll_interrupt
 
 cdef enum:
     MAX_TRIES = 12
@@ -42,6 +43,8 @@ cdef class Differences:
             return self.exact(base, columns, about)
         memcpy(self.moved, base.x, self.n * sizeof(double))
         for j in range(self.n):
+            if self.m > 10_000:
+                poll_interrupt()
             status = NOT_FINITE
             if not central:
                 status = self.forward(budget, base, j, columns + j * self.m, about + j)

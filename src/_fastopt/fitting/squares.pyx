@@ -12,6 +12,7 @@ from _fastopt.fitting.losses cimport LINEAR, loss_value, loss_weight
 from _fastopt.kernels.vector cimport dot, norm, scale
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport MAX_EVALUATIONS, NOT_FINITE
+from _fastopt.threads cimport poll_interrupt
 
 LOSSES = ("linear", "soft_l1", "huber", "cauchy", "arctan")  # in the order of `Loss`
 
@@ -60,6 +61,8 @@ cdef class SumOfSquares(Objective):
     cdef int value(self, const double* x, double* f, double* g) except -1 nogil:
         cdef double total = 0, z
         cdef Py_ssize_t i
+        if self.m > 10_000:
+            poll_interrupt()
         self.residuals.compute(x, self.latest)
         self.latest_magnitude = norm(self.m, self.latest)
         if self.loss != LINEAR and 1e-8 * self.f_scale < self.latest_magnitude < INFINITY:

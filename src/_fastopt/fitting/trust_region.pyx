@@ -8,7 +8,7 @@ from _fastopt.fitting.jacobian cimport weigh
 from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
 from _fastopt.fitting.squares cimport SumOfSquares
 from _fastopt.fitting.subproblem cimport DEPENDENT, FREE, HELD, Freedom, Subproblem
-from _fastopt.kernels.vector cimport dot
+from _fastopt.kernels.vector cimport add_scaled, combine, dot, norm
 from _fastopt.optimize.method cimport Search
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.optimize.state cimport State
@@ -52,6 +52,9 @@ cdef class TrustRegion(Search):
         cdef int status, trial
         cdef Py_ssize_t j
         memcpy(self.proposed, self.linear.freedom, state.n * sizeof(Freedom))
+        if self.method.offset ** 2 <= blur:
+            length = size * self.linear.length(self.linear.z)
+            self.method.radius = max(self.method.radius, length)
         for trial in range(MAX_TRIALS):
             length = size * self.choose_step(state, trial == 0)
             predicted = self.linear.predicted()
@@ -76,7 +79,7 @@ cdef class TrustRegion(Search):
                         return status
                     gain = self.squares.gain()
                 ratio = gain / predicted
-                if fabs(gain - predicted) > predicted / 100 + blur and self.rein_in(state):
+                if self.method.offset > 0.5 and self.rein_in(state):
                     self.method.radius = 0.7 * length
                     continue
                 if ratio < 0.25:
@@ -102,22 +105,36 @@ cdef class TrustRegion(Search):
         return STALLED
 
     cdef bint rein_in(self, State state) noexcept nogil:
-        """Make it dearer to move the parameters whose sign the trial changed. Return if any did.
+        """Make it dearer to move parameters that crossed zero unforeseen. Return whether any did.
 
         Far from the fit, a rate or a width is cheap to move while its amplitude is too small, and
         crosses zero into another basin. On common curves from crude starts, refusing that unless
-        the model is accurate cut the wrong minima from as many as 25% to under 1%.
+        the linear model holds cut the wrong minima from as many as 25% to under 1%.
         """
         cdef double* largest = self.method.largest
         cdef double* metric = self.linear.metric
         cdef bint found = False
         cdef Py_ssize_t j
-        for j in range(state.n if self.method.offset > 0.5 else 0):
+        for j in range(state.n):
             if state.here.x[j] < 0 < state.trial.x[j] or state.trial.x[j] < 0 < state.here.x[j]:
+                if not found and self.was_foreseen():
+                    return False
                 largest[j] *= 3
                 metric[j] *= 3
                 found = True
         return found
+
+    cdef bint was_foreseen(self) noexcept nogil:
+        """Whether the residuals changed by nearly J p."""
+        cdef Py_ssize_t m = self.squares.m, j
+        cdef double size = self.squares.base.size
+        cdef double* change = self.squares.spare
+        combine(m, 1.0, self.squares.latest, -1.0, self.squares.r, change)
+        weigh(&self.squares.base, m, change)
+        cdef double actual = norm(m, change)
+        for j in range(self.squares.n):
+            add_scaled(m, -size * self.linear.z[j], self.squares.columns + j * m, change)
+        return norm(m, change) < 0.3 * actual + self.squares.base.noise
 
     cdef bint evaporates(self, State state, double size) noexcept nogil:
         """Whether a parameter has leapt to where it has no effect, and so no way back."""
