@@ -69,15 +69,30 @@ def test_binomial_tails_are_not_clipped(link, etas, y):
         ("poisson", "sqrt", 2, -1),
         ("gamma", "inverse", 1, -1),
         ("inverse_gaussian", "inverse", 1, -1),
-        ("poisson", "log", 1, 800),
     ],
 )
 def test_an_invalid_mean_has_no_finite_deviance(name, link, y, eta):
     assert not np.isfinite(terms(resolve(name, link).code, [[eta]], y, None, False)[0])
 
 
-def test_a_poisson_mean_may_underflow():
-    assert terms(resolve("poisson").code, [[-900.0, -900.0]], [0, 1], None, False)[0] == 2 * 899
+@pytest.mark.parametrize(
+    ("name", "eta"),
+    [
+        ("poisson", -900),
+        ("gamma", 5000),
+        ("inverse_gaussian", 900),
+        (Tweedie(2.5), 900),
+        (NegativeBinomial(3), 900),
+        (NegativeBinomial(3), -900),
+    ],
+    ids=str,
+)
+def test_a_mean_may_be_out_of_range_where_its_deviance_is_not(name, eta):
+    family = resolve(name, "log")
+    with mpmath.workdps(40):
+        loss, slope = mpmath.diffs(functools.partial(exact_loss, family, 2), mpmath.mpf(eta), 1)
+    deviance, score, _ = terms(family.code, [[eta]], 2, None, False)
+    assert_allclose([deviance / 2, -score.item()], [float(loss), float(slope)], 1e-13, 1e-30)
 
 
 def test_softmax(rng):

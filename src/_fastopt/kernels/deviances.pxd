@@ -10,7 +10,9 @@ from _fastopt.kernels.likelihood cimport (
     BINOMIAL, GAUSSIAN, IDENTITY, INVERSE, LOG, NEGATIVE_BINOMIAL, SQRT, Likelihood, Link,
 )
 from _fastopt.kernels.links cimport Chances, Mean, chances_of, mean_of
-from _fastopt.simd cimport both, filled, lane_bits, larger, less, magnitude, select, splat, vdouble
+from _fastopt.simd cimport (
+    both, filled, lane_bits, larger, less, magnitude, select, smaller, splat, vdouble,
+)
 
 
 cdef struct Terms:
@@ -57,22 +59,17 @@ cdef inline Terms gaussian(Link link, vdouble y, vdouble eta) noexcept nogil:
     )
 
 
-cdef inline Terms poisson(Link link, vdouble y, vdouble mu, vdouble eta) noexcept nogil:
+cdef inline Terms poisson(vdouble y, vdouble mu) noexcept nogil:
     # In u = y / μ alone, rounding costs ε|y − μ| rather than εy.
-    cdef vdouble zero = filled(y, 0), one = filled(y, 1)
-    cdef vdouble u = both(less(zero, y), y / mu)
-    cdef vdouble loss = mu * (times_log(u, u) - (u - one))
-    cdef vdouble underflow = less(filled(y, 1e300), u)
-    if link == LOG and lane_bits(underflow):
-        loss = select(underflow, y * (vlog(y) - eta - one), loss)
-    return Terms(loss, y - mu, mu, mu, (y - mu) * (u - one))
+    cdef vdouble u = y / mu, excess = u - filled(y, 1)
+    return Terms(mu * (times_log(u, u) - excess), y - mu, mu, mu, (y - mu) * excess)
 
 
 cdef inline Terms tweedie(
     double power, Link link, vdouble y, vdouble mu, vdouble eta
 ) noexcept nogil:
     cdef vdouble one = filled(y, 1), a = splat(1 - power), b = splat(2 - power)
-    cdef vdouble u = both(less(filled(y, 0), y), y / mu), excess = u - one
+    cdef vdouble u = y / mu, excess = u - one
     cdef vdouble size, shape  # the loss is their product, and size is μ²⁻ᵖ
     if power == 2:
         size, shape = one, excess - vlog(u)
@@ -100,9 +97,32 @@ cdef inline Terms negative_binomial(double theta, vdouble y, vdouble mu) noexcep
     return Terms(loss, size * excess, expected * ratio, expected, filled(y, 0))
 
 
+cdef inline Terms positive(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
+    # A far row's exp(η) may be out of range at the optimum. Out there a loss is either linear in η,
+    # to rounding, or too large for the point to be accepted.
+    cdef vdouble inside = eta
+    if family.link == LOG:
+        inside = smaller(filled(y, 600), larger(filled(y, -600), eta))
+    cdef Mean mean = mean_of(family.link, inside)
+    cdef Terms terms
+    if family.distribution == NEGATIVE_BINOMIAL:
+        terms = negative_binomial(family.theta, y, mean.value)
+    elif family.power == 1:
+        terms = poisson(y, mean.value)
+    else:
+        terms = tweedie(family.power, family.link, y, mean.value, inside)
+
+    if family.link == LOG:
+        terms.loss -= terms.score * (eta - inside)
+    else:
+        terms.observed = terms.observed * mean.slope * mean.slope + terms.score * mean.bend
+        terms.expected *= mean.slope * mean.slope
+        terms.score *= mean.slope
+    return terms
+
+
 cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
     cdef Terms terms
-    cdef Mean mean
     cdef bint counts = family.distribution != GAUSSIAN and family.power < 2
     if family.distribution == BINOMIAL:
         terms = binomial(family.link, family.barrier, y, eta)
@@ -111,19 +131,7 @@ cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) n
         if family.link <= INVERSE:
             return terms
     else:
-        if family.barrier and counts:
-            y += splat(family.barrier)
-        mean = mean_of(family.link, eta)
-        if family.distribution == NEGATIVE_BINOMIAL:
-            terms = negative_binomial(family.theta, y, mean.value)
-        elif family.power == 1:
-            terms = poisson(family.link, y, mean.value, eta)
-        else:
-            terms = tweedie(family.power, family.link, y, mean.value, eta)
-        if family.link != LOG:
-            terms.observed = terms.observed * mean.slope * mean.slope + terms.score * mean.bend
-            terms.expected *= mean.slope * mean.slope
-            terms.score *= mean.slope
+        terms = positive(family, y + splat(family.barrier if counts else 0), eta)
 
     if family.link >= IDENTITY:
         terms.loss = select(less(filled(y, 0), eta), terms.loss, filled(y, NAN))
