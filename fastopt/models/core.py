@@ -150,7 +150,7 @@ def internal_start(start: ArrayLike, design: Design, family: Family) -> NDArray[
     params = np.nan_to_num(params).reshape(family.predictors, design.columns)
     beta = params / design.scale
     if design.intercept:
-        beta[:, 0] += params @ design.centre
+        beta[:, 0] += (params * design.centre).sum(axis=1)  # a product would wake BLAS's threads
     return beta.ravel()
 
 

@@ -253,14 +253,14 @@ cdef class Irls:
         return 0
 
     cdef double length(self) noexcept nogil:
-        """The step's effect on η, each column's relative to its effect so far where that is large.
+        """The step's effect on η, each column's relative to its effect so far if that is very large.
 
         The rows' weights play no part, so a step that drives rows to infinity never looks short.
         """
         cdef double total = 0, effect
         cdef Py_ssize_t j
         for j in range(self.model.size):
-            effect = self.direction[j] / (self.unit / self.spread[j] + fabs(self.beta[j]))
+            effect = self.direction[j] / (self.unit / self.spread[j] + fabs(self.beta[j]) / 8)
             total += effect * effect
         return sqrt(total)
 
