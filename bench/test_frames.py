@@ -63,11 +63,13 @@ def beside_last_peer(compare, record):
     return run
 
 
-@pytest.mark.parametrize("form", ["arrays", "pandas", "Polars"])
-@pytest.mark.parametrize(("rows", "columns", "target"), [(200, 5, 8), (10_000, 20, 5)])
-def test_small(compare, beside_last_peer, rng, rows, columns, target, form):
+@pytest.mark.parametrize("form", ["arrays", "pandas", "pandas, an array a column", "Polars"])
+def test_small(compare, beside_last_peer, rng, form):
     """Reading a frame is much of a small fit, so the peers get the same frame."""
+    rows, columns, target = 200, 5, 8
     data = logistic_data(rng, rows, columns)
+    columnwise = dict(data["pandas"][0].items())
+    data["pandas, an array a column"] = pd.DataFrame(columnwise, copy=False), data["pandas"][1]
     X, y = data[form]
     exact = fastopt.glm(*data["arrays"], tol=1e-12).params
     peers = solvers(X, y, "binomial", "logit") if form == "arrays" else frame_solvers(X, y)
@@ -92,7 +94,7 @@ def frame_solvers(X, y):
 
 
 @pytest.mark.parametrize(
-    ("rows", "columns", "target"), [(1_000_000, 20, 8), (200_000, 100, 6), (20_000, 500, 5)]
+    ("rows", "columns", "target"), [(10_000, 20, 5), (1_000_000, 20, 8), (200_000, 100, 6), (20_000, 500, 5)]
 )
 def test_large(compare, beside_last_peer, rng, rows, columns, target):
     """The peers get arrays in their best order, which are no slower for them than frames."""

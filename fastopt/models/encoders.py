@@ -15,7 +15,7 @@ from fastopt.models.frames import (
     count_frame_rows,
     is_frame,
     lone_column,
-    matrix_columns,
+    as_matrix,
     open_frame,
     read_table,
     to_matrix,
@@ -71,8 +71,8 @@ class FrameEncoder:
         if is_frame(X):
             if not self.columns:
                 return np.empty((count_frame_rows(X), 0))
-            if not self.levels and matrix_columns(X) == self.columns:
-                return to_matrix(X)
+            if not self.levels and (whole := as_matrix(X)) and whole[1] == self.columns:
+                return whole[0]
             return self.encode(read_table(open_frame(X), self.columns))
         if self.levels:
             raise TypeError(

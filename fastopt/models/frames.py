@@ -11,6 +11,8 @@ from fastopt.models.columns import abridged, describe, is_plain_number, read_col
 # Up to either size, copying a frame in one call is cheaper than visiting its columns.
 SHORT_ROWS = 4000
 SHORT_CELLS = 500_000
+# Up to this size, converting a whole frame is cheaper than cutting off a row to try.
+TINY_CELLS = 2000
 
 
 def is_frame(value: Any) -> bool:
@@ -56,44 +58,35 @@ def numeric_columns(frame: Any) -> list[Any] | None:
     Wrapping a frame in narwhals takes longer than a small fit, so this asks the frame itself.
     """
     if hasattr(type(frame), "iloc") and frame.ndim == 2:
-        # Listing the types costs most of a small fit.
-        kinds = [frame.to_numpy().dtype] if wraps_one_array(frame) else set(frame.dtypes.values)
-        if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
-            return frame.columns.tolist() if frame.columns.is_unique else None
-    elif hasattr(type(frame), "to_series") and frame.width:
-        return frame.columns if all(map(is_plain_number, frame.dtypes)) else None
+        plain = all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(frame.dtypes.values))
+        return frame.columns.tolist() if plain and frame.columns.is_unique else None
+    if hasattr(type(frame), "to_series") and all(map(is_plain_number, frame.dtypes)):
+        return frame.columns
     return None
 
 
-def wraps_one_array(frame: Any) -> bool:
-    """Whether this is a pandas frame that `to_numpy` converts at no cost.
-
-    That gives a read-only view where the frame wraps one array, and else a new array.
-    """
-    if not hasattr(type(frame), "iloc"):
-        return False
+def as_matrix(frame: Any) -> tuple[np.ndarray, list[Any]] | None:
+    """A numeric frame as one array with its names, if that is cheaper than visiting its columns."""
+    pandas = hasattr(type(frame), "iloc") and frame.ndim == 2
+    if not pandas and not hasattr(type(frame), "to_series"):
+        return None
     rows, columns = frame.shape
-    probe = frame if rows * columns <= 5000 else frame.iloc[:1]
-    return columns > 1 and not probe.to_numpy().flags.writeable
+    short = rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
+    if not pandas:
+        # Polars' own conversion wakes its thread pool, which a short frame does not repay.
+        names = numeric_columns(frame) if short else None
+        return (np.array([c.to_numpy() for c in frame.get_columns()]).T, names) if names else None
 
-
-def to_matrix(frame: Any) -> np.ndarray:
-    """A numeric pandas or Polars frame as an array."""
-    if hasattr(type(frame), "iloc"):
-        return frame.to_numpy()
-    # Polars' own conversion wakes its thread pool, which a short frame does not repay.
-    return np.array([series.to_numpy() for series in frame.get_columns()]).T
-
-
-def matrix_columns(frame: Any) -> list[Any] | None:
-    """The names of a frame that is best read as one matrix, or else None."""
-    names = numeric_columns(frame)
-    cheap = names and (is_short(len(frame), len(names)) or wraps_one_array(frame))
-    return names if cheap else None
-
-
-def is_short(rows: int, columns: int) -> bool:
-    return rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
+    # A frame that wraps one array gives a read-only view of it, and any other gives a new array.
+    # That spares listing the types, which costs most of a small fit.
+    values = (frame if rows * columns <= TINY_CELLS else frame.iloc[:1]).to_numpy()
+    if values.dtype.kind not in "fiu" or not frame.columns.is_unique:
+        return None
+    if columns > 1 and not values.flags.writeable:
+        names = frame.columns.tolist()
+    else:
+        names = numeric_columns(frame) if short else None
+    return (values if len(values) == rows else frame.to_numpy(), names) if names else None
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:

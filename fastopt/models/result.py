@@ -65,6 +65,7 @@ class GLMResult(Stored):
     history: dict[str, np.ndarray] | None = None
     cov_type = "model"
     clusters: int | None = None
+    _robust: Any = None
     _fit: Any = None
     _source: Any = None
 
@@ -97,6 +98,7 @@ class GLMResult(Stored):
         self.l1, self.l2, self.firth = l1, l2, firth
         self._coding = coding
         self._fit = fit
+        self._has_covariance = fit.root is not None
         self._source = source
         self.aliased: list[str] = [self.names[j] for j in fit.aliased]
         self.separated: list[str] = [self.names[j] for j in fit.separated]
@@ -213,14 +215,17 @@ class GLMResult(Stored):
     @cached_property
     def _root(self) -> Any:
         """R, where RRᵀ is the chosen covariance of those coefficients."""
-        return None if self._fit.root is None else self._fit.root * np.sqrt(self.dispersion)
+        if self._robust is not None:
+            values, vectors = np.linalg.eigh(np.nan_to_num(self._robust))
+            return vectors * np.sqrt(values.clip(0))
+        return self._fit.root * np.sqrt(self.dispersion) if self._has_covariance else None
 
     @cached_property
     def _model_covariance(self) -> Any:
-        return None if self._fit.root is None else self._fit.covariance()
+        return self._fit.covariance() if self._has_covariance else None
 
     def _require_covariance(self) -> None:
-        if self._root is None:
+        if not self._has_covariance:
             reason = "it is a lasso fit, or too wide for one" if self.success else self.status.name
             raise ValueError(f"This fit has no standard errors or covariance: {reason}.")
 
@@ -231,15 +236,13 @@ class GLMResult(Stored):
         return sandwich(data, self._fit, kind, clustered=True), clusters
 
     def _choose_covariance(self, kind: str, groups: Any) -> None:
-        if self._fit.root is None and not self.success:
+        if not self._has_covariance and not self.success:
             return  # the fit's own warning says what matters
         self._require_covariance()
-        inner, self.clusters = self._sandwich(kind, groups)
+        self._robust, self.clusters = self._sandwich(kind, groups)
         self.cov_type = kind
-        self.covariance = self._fit.covariance(inner)
+        self.covariance = self._fit.covariance(self._robust)
         self.se = np.sqrt(self.covariance.diagonal()).reshape(self.params.shape)
-        values, vectors = np.linalg.eigh(np.nan_to_num(inner))
-        self._root = vectors * np.sqrt(values.clip(0))
 
     def _freedom(self) -> float:
         return np.inf if self.family.fixed_dispersion else self.df_resid
@@ -252,7 +255,7 @@ class GLMResult(Stored):
         return special.stdtrit(self._freedom(), (1 + level) / 2)
 
     def _state(self) -> dict[str, Any]:
-        state = {k: v for k, v in vars(self).items() if k not in ("_fit", "_source")}
+        state = {k: v for k, v in vars(self).items() if k not in ("_fit", "_source", "_robust")}
         lazy = {k: getattr(self, k) for k in ("_internal", "_root", "_model_covariance")}
         family = {f.name: getattr(self.family, f.name) for f in fields(Family) if f.init}
         return state | lazy | {"family": family, "_coding": self._coding.to_state()}

@@ -12,7 +12,7 @@ from fastopt.models.frames import (
     count_frame_rows,
     is_frame,
     lone_column,
-    matrix_columns,
+    as_matrix,
     open_frame,
     read_table,
     to_matrix,
@@ -88,8 +88,8 @@ def read_features(X: Any, taken: Sequence[str]) -> Rows:
         return Rows(X.tocsr(), {})
     if not is_frame(X) and not is_frame(X := lone_column(X, "x0")):
         return Rows(read_array(X), {})
-    if not taken and (names := matrix_columns(X)):
-        return Rows(to_matrix(X), {}, names)
+    if not taken and (whole := as_matrix(X)):
+        return Rows(whole[0], {}, whole[1])
     frame = open_frame(X)
     if names := [name for name in frame if name not in taken]:
         return Rows(read_table(frame, names), {})

@@ -11,8 +11,7 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 from _fastopt import errors
 from fastopt.models import solvers
 from fastopt.models.columns import abridged, categorise
-from fastopt.models.frames import is_short, numeric_columns, to_matrix
-from fastopt.models.labels import is_zero_or_one
+from fastopt.models.frames import as_matrix, numeric_columns, to_matrix
 from fastopt.models.messages import ENDINGS
 from fastopt.models.monitor import Monitor
 from fastopt.models.prepare import Prepared
@@ -28,7 +27,7 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
 
 def validate_parameters(model: Any) -> None:
     """scikit-learn's check costs more than a small fit, so each set of values is checked once."""
-    values = tuple(getattr(model, name) for name in model._parameter_constraints)
+    values = tuple(map(vars(model).get, model._parameter_constraints))
     types = tuple(map(type, values))
     key = (type(model), values, types) if SIMPLE_TYPES.issuperset(types) else None
     if key not in _valid:
@@ -44,15 +43,15 @@ def read_training_data(
     if hasattr(type(y), "to_numpy"):
         y = y.to_numpy()
     array = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
-    names = None if array else numeric_columns(X)
-    plain_x = array or (names is not None and all(type(name) is str for name in names))
+    matrix, names = (X, None) if array else as_matrix(X) or (X, numeric_columns(X))
+    plain_x = array or (names is not None and set(map(type, names)) == {str})
     plain_y = type(y) is np.ndarray and y.dtype.kind in "fiub"
-    if plain_x and plain_y and y.shape == (shape := X.shape)[:1] and 0 not in shape:
-        model.n_features_in_ = shape[1]
+    if plain_x and plain_y and y.shape == matrix.shape[:1] and 0 not in matrix.shape:
+        X = matrix
+        model.n_features_in_ = X.shape[1]
         vars(model).pop("feature_names_in_", None)
         if names is not None:
             model.feature_names_in_ = np.array(names, object)
-            X = to_matrix(X) if is_short(*shape) else X
     else:
         X, y = validate_data(model, X, y, accept_sparse=True, dtype=[float, np.float32], **checks)
     if sample_weight is not None:
@@ -62,8 +61,10 @@ def read_training_data(
 
 def read_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The classes in order, and each row's position among them."""
-    if y.dtype.kind in "fiub" and is_zero_or_one(y) and y.any() and not y.all():
-        return np.array([0, 1], y.dtype), y
+    if y.dtype.kind in "fiub":
+        ones = y == 1
+        if 0 < np.count_nonzero(ones) == len(y) - np.count_nonzero(y == 0) < len(y):
+            return np.array([0, 1], y.dtype), ones
     if y.dtype.kind not in "iubU":
         check_classification_targets(y)
     labels = categorise(y)
