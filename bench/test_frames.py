@@ -94,7 +94,8 @@ def frame_solvers(X, y):
 
 
 @pytest.mark.parametrize(
-    ("rows", "columns", "target"), [(10_000, 20, 5), (1_000_000, 20, 8), (200_000, 100, 6), (20_000, 500, 5)]
+    ("rows", "columns", "target"),
+    [(10_000, 20, 5), (1_000_000, 20, 8), (200_000, 100, 6), (20_000, 500, 5)],
 )
 def test_large(compare, beside_last_peer, rng, rows, columns, target):
     """The peers get arrays in their best order, which are no slower for them than frames."""

@@ -7,7 +7,7 @@ import numpy as np
 from fastopt.models.columns import bad_value, describe
 from fastopt.models.encoders import ArrayEncoder, FrameEncoder, count_matrix_rows
 from fastopt.models.formulas import FormulaEncoder
-from fastopt.models.frames import is_frame
+from fastopt.models.frames import collected, is_frame
 from fastopt.models.rows import read_vector
 
 ENCODERS: dict[str, Any] = {"array": ArrayEncoder, "frame": FrameEncoder, "formula": FormulaEncoder}
@@ -31,6 +31,7 @@ class Coding:
 
     def read(self, X: Any, offset: Any = None) -> tuple[Any, Any]:
         """The model's columns for new rows, and their whole offset or None."""
+        X = collected(X)
         if offset is None and isinstance(self.offset, str) and is_frame(X):
             offset = self.offset
         if offset is None and self.offset:

@@ -12,13 +12,12 @@ import numpy as np
 from fastopt.models.blocks import Blocks, Indicators
 from fastopt.models.columns import Categories, abridged, categorise, describe
 from fastopt.models.frames import (
+    as_matrix,
     count_frame_rows,
     is_frame,
     lone_column,
-    as_matrix,
     open_frame,
     read_table,
-    to_matrix,
 )
 
 # Up to this many indicators, dense columns are as fast as codes and about as small.

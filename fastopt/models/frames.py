@@ -23,6 +23,11 @@ def is_frame(value: Any) -> bool:
     return isinstance(value, Mapping) and not hasattr(type(value), "tocsr")
 
 
+def collected(frame: Any) -> Any:
+    """A lazy Polars frame, run once: its rows may come in another order each time."""
+    return frame.collect() if hasattr(type(frame), "collect") else frame
+
+
 def open_frame(frame: Any) -> Mapping[Any, Any]:
     """A frame as a mapping from names to columns, which are not yet read."""
     if isinstance(frame, Mapping):
@@ -34,8 +39,7 @@ def open_frame(frame: Any) -> Mapping[Any, Any]:
         return frame
     if hasattr(type(frame), "to_series"):
         return frame.to_dict()
-    table = require("narwhals").from_native(frame)
-    table = table.collect() if hasattr(table, "collect") else table
+    table = require("narwhals").from_native(frame, eager_only=True)
     return {name: series.to_native() for name, series in table.to_dict().items()}
 
 

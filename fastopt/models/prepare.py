@@ -12,7 +12,7 @@ from fastopt.models.coding import Coding, add_offsets
 from fastopt.models.encoders import ArrayEncoder, FrameEncoder, read_matrix
 from fastopt.models.families import resolve
 from fastopt.models.formulas import FormulaEncoder
-from fastopt.models.frames import is_frame, open_frame
+from fastopt.models.frames import collected, is_frame, open_frame
 from fastopt.models.labels import encode_response, find_classes
 from fastopt.models.rows import Rows, read_rows
 
@@ -70,10 +70,11 @@ def sort_arguments(
     X: Any, y: Any, data: Any, weights: Any, offset: Any, groups: Any, scope: Any
 ) -> tuple[Any, dict[str, Any], Any, FormulaEncoder | None]:
     """X or the formula's frame; the vectors that were given; the frame they name; the formula."""
+    X, data = collected(X), collected(data)
     formula = None
     given = {}
     if isinstance(X, str):
-        frame = y if data is None else data
+        frame = collected(y) if data is None else data
         if not is_frame(frame) or (y is not None and data is not None):
             raise TypeError('A formula takes its columns from a frame: glm("y ~ x", data=frame).')
         columns = frame.columns if is_dask(frame) else open_frame(frame)

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,26 +115,33 @@ class Remote:
 
     def grouped(self, groups: Any) -> tuple["Remote", int]:
         """The same rows with a cluster label for each, and their number. This takes a pass."""
-        if isinstance(groups, str):
-            groups = named_column(groups, "groups", self._frame)
         other = copy.copy(self)
-        other._chunks = Chunks(**self._arguments | {"clusters": groups})
+        arguments = dict(self._arguments)
+        if isinstance(groups, str):
+            named_column(groups, "groups", self._frame)  # raises here, not on every worker
+            other._reader = self._reader._replace(clusters=groups)
+            if self._reader.formula is not None:
+                arguments["X"] = self._frame[list(dict.fromkeys([*arguments["X"], groups]))]
+        else:
+            arguments["clusters"] = groups
+        other._chunks = Chunks(**arguments)
         self._all_chunks.append(other._chunks)
-        labels = other._chunks.reduce(partial(cluster_labels, self._reader), set.union)
+        labels = other._chunks.reduce(partial(cluster_labels, other._reader), set.union)
         other._clusters = sorted(labels)
         return other, len(labels)
 
 
-class Reader:
+class Reader(NamedTuple):
     """How a worker reads its chunk. `constants` are the vectors given as a name or a number."""
 
-    def __init__(self, constants: dict[str, Any], missing: str, formula: Any) -> None:
-        self.constants = constants
-        self.missing = missing
-        self.formula = formula
+    constants: dict[str, Any]
+    missing: str
+    formula: Any
+    clusters: str | None = None
 
     def __call__(self, X: Any, data: Any, *others: Any) -> Rows:
         *vectors, clusters = others
+        clusters = self.clusters if clusters is None else clusters
         given = {k: v for k, v in zip(VECTORS, vectors, strict=True) if v is not None}
         rows = read_rows(X, given | self.constants, data, self.missing, self.formula)
         if clusters is not None:

@@ -9,13 +9,12 @@ from fastopt.chunks import join_rows, take_rows
 from fastopt.models.columns import Categories, abridged, categorise, missing_rows, read_column
 from fastopt.models.encoders import read_array
 from fastopt.models.frames import (
+    as_matrix,
     count_frame_rows,
     is_frame,
     lone_column,
-    as_matrix,
     open_frame,
     read_table,
-    to_matrix,
 )
 
 

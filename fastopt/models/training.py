@@ -11,7 +11,7 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 from _fastopt import errors
 from fastopt.models import solvers
 from fastopt.models.columns import abridged, categorise
-from fastopt.models.frames import as_matrix, numeric_columns, to_matrix
+from fastopt.models.frames import as_matrix, numeric_columns
 from fastopt.models.messages import ENDINGS
 from fastopt.models.monitor import Monitor
 from fastopt.models.prepare import Prepared

@@ -141,6 +141,8 @@ def test_parquet_files_whose_levels_differ(tmp_path):
 
     options = {"X": "y ~ x * C(k) + town", "weights": "w", "groups": "town"}
     assert_same_fit(glm(data=frame, **options), glm(data=FRAME, **options))
+    later = [glm("y ~ x", data=data).cov(groups="town") for data in (frame, FRAME)]
+    assert_allclose(*later, rtol=1e-7)
 
 
 def test_a_nan_in_one_chunk_names_its_column_and_row_or_is_dropped():

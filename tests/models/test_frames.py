@@ -177,6 +177,14 @@ def test_vectors_may_name_columns_of_the_frame():
     assert_allclose(result.predict(frame), expected.predict(DESIGN, offset=frame.o))
 
 
+def test_a_lazy_frame_is_run_once_so_that_its_columns_stay_in_line():
+    lazy = pl.LazyFrame(COLUMNS | {"y": Y})
+    shuffled = lazy.map_batches(lambda frame: frame.sample(fraction=1, shuffle=True))
+        pl.struct(pl.all()).shuffle().struct.unnest()
+    )
+    assert_same_fit(glm(shuffled, "y"), glm(DESIGN, Y))
+
+
 def test_an_offset_left_out_at_predict_is_an_error():
     result = glm(SMOKER, AGE, "poisson", offset=np.full(N, np.log(2)))
     with pytest.raises(ValueError, match="fitted with an offset"):
