@@ -8,6 +8,7 @@ from _fastopt.real cimport real
 cdef void fill_probe(Py_ssize_t n, real* x) noexcept nogil
 
 # A lower bound on ‖B⁻¹‖₁, usually within a factor of 3. One below `harmless` may be rougher.
+# On entry x holds the solved probe.
 cdef double inverse_norm(const System* s, double harmless, real* x) noexcept nogil
 
 # The same for ‖B‖₁, where the factors are a triangle or a Cholesky factor.

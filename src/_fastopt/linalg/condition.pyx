@@ -11,7 +11,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from _fastopt.forms cimport CHOLESKY_FACTOR, LOWER, UPPER, Form
-from _fastopt.kernels.vector cimport add_scaled, dot
+from _fastopt.kernels.vector cimport add_scaled, dot, max_abs
 from _fastopt.linalg.system cimport Matrix, is_lower, is_unit, solve_vectors
 
 
@@ -71,55 +71,55 @@ cdef void apply(const System* s, Operator operator, bint transpose, real* x) noe
             x[i] *= after[i]
 
 
-cdef double sum_of_sizes(Py_ssize_t n, const real* x) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        total += abs(x[i])
-    return total if total < INFINITY else INFINITY
-
-
-cdef double estimate_norm(
-    const System* s, Operator operator, double harmless, real* x
-) noexcept nogil:
-    cdef Py_ssize_t n = s.n, column = -1, best, i
-    cdef double estimate = 0, length
+cdef double climb(const System* s, Operator operator, double harmless, real* x) noexcept nogil:
+    """Estimate the operator's norm, starting from its product x with the probe."""
+    cdef Py_ssize_t n = s.n, column = -1, i
+    cdef real largest = max_abs(n, x)
+    cdef double estimate = 0, total
     cdef int _
-    fill_probe(n, x)
-    length = sum_of_sizes(n, x)
+
+    # The first round keeps x's sizes: its signs alone could be orthogonal to a null vector.
+    for i in range(n):
+        x[i] /= largest if largest != 0 else 1
     for _ in range(5):
-        apply(s, operator, False, x)
-        estimate = max(estimate, sum_of_sizes(n, x) / length)
-        if estimate == INFINITY:
-            break
-        for i in range(n):
-            x[i] = copysign(1, x[i])
         apply(s, operator, True, x)
-        best = 0
-        for i in range(n):
-            if not abs(x[i]) < INFINITY:
-                return INFINITY
-            if abs(x[i]) > abs(x[best]):
-                best = i
-        estimate = max(estimate, <double>abs(x[best]))
-        if estimate < harmless or (column >= 0 and abs(x[best]) <= abs(x[column])):
+        largest = max_abs(n, x)
+        if not largest < INFINITY:
+            return INFINITY
+        estimate = max(estimate, <double>largest)
+        if estimate < harmless or (column >= 0 and abs(x[column]) == largest):
             break
-        column = best
+        column = 0
+        while abs(x[column]) < largest:
+            column += 1
+
         memset(x, 0, n * sizeof(real))
-        x[column] = length = 1
+        x[column] = 1
+        apply(s, operator, False, x)
+        total = 0
+        for i in range(n):
+            total += abs(x[i])
+            x[i] = copysign(1, x[i])
+        estimate = max(estimate, total) if total < INFINITY else INFINITY
     return estimate
 
 
+cdef double estimate_norm(const System* s, Operator operator, real* x) noexcept nogil:
+    fill_probe(s.n, x)
+    apply(s, operator, False, x)
+    return climb(s, operator, 0, x)
+
+
 cdef double inverse_norm(const System* s, double harmless, real* x) noexcept nogil:
-    return estimate_norm(s, INVERSE, harmless, x)
+    return climb(s, INVERSE, harmless, x)
 
 
 cdef double product_norm(const System* s, real* x) noexcept nogil:
-    return estimate_norm(s, PRODUCT, 0, x)
+    return estimate_norm(s, PRODUCT, x)
 
 
 cdef double original_rcond(const System* s, real* x) noexcept nogil:
-    return min(1 / estimate_norm(s, ORIGINAL_INVERSE, 0, x), 1.0) if s.n else 1
+    return min(1 / estimate_norm(s, ORIGINAL_INVERSE, x), 1.0) if s.n else 1
 
 
 cdef double rcond_of(Py_ssize_t n, Form form, Matrix t, real* x) noexcept nogil:

@@ -63,9 +63,10 @@ cdef inline double solve_probe(System* s, const real* b, Py_ssize_t b_step) noex
 
 cdef double judge(System* s, real* probe) noexcept nogil:
     """B's reciprocal condition number, as roughly as the solved probe allows."""
-    # For the probe to miss a singular matrix, it must be orthogonal to the null vector within √ε.
+    # A singular matrix leaves the probe this small only if its null vector is orthogonal to the
+    # probe to eight digits. Single precision has no such margin, and always takes a second look.
     cdef double condition = s.norm * max_abs(s.n, probe)
-    if not condition * sqrt(epsilon(probe)) < 1:
+    if not condition * epsilon(probe) < 1e-8:
         condition = s.norm * inverse_norm(s, 1 / (32 * epsilon(probe) * s.norm), probe)
     return 1 / condition if condition < INFINITY else 0
 
