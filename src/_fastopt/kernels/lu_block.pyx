@@ -128,7 +128,7 @@ cdef void factor_columns(
     cdef real* upper = a + first * step
     cdef real* lower = a + middle * step
     factor_columns(m, n, first, middle, a, step, swaps, work)
-    substitute_block(left, last - middle, upper + first, step, 1, True, upper + middle, step)
+    substitute_block(0, left, last - middle, upper + first, step, 1, True, upper + middle, step)
     add_product(
         m - middle, last - middle, left, minus, lower + first, step, 1,
         upper + middle, step, lower + middle, step,

@@ -5,7 +5,7 @@ moves along them.
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, add_tile, clear_tile,
+    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, add_tile, clear_tile,
 )
 from _fastopt.simd cimport lanes
 
@@ -27,7 +27,7 @@ cdef inline void update_tile(
 ) noexcept nogil:
     cdef real tile[TILE_SIZE]
     clear_tile(&tile[0])
-    accumulate(&tile[0], vectors, rows, depth, a, a_row, a_step, b, b_step)
+    accumulate_ahead(&tile[0], vectors, rows, depth, a, a_row, a_step, b, b_step)
     add_tile(&tile[0], vectors, rows, alpha, c, c_step)
 
 

@@ -1,7 +1,7 @@
 """Copies between layouts, by whole vectors when the source's rows or columns are contiguous."""
 
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
-from _fastopt.simd cimport lanes, load, load_first, store, store_first, zeros
+from _fastopt.simd cimport lanes, load, load_first, prefetch, store, store_first, zeros
 
 
 cdef inline void copy_rows(
@@ -9,9 +9,15 @@ cdef inline void copy_rows(
     const real* source, Py_ssize_t source_step, real* target, Py_ssize_t target_step,
 ) noexcept nogil:
     cdef Py_ssize_t rest = columns % lanes(source), j, _
+
+    # Short rows of a large matrix are too far apart for the processor to fetch ahead by itself.
+    cdef Py_ssize_t ahead = 16 if rows > 128 and 2 * columns < max(source_step, target_step) else 0
     for _ in range(rows):
         j = 0
         while j < columns - rest:
+            if ahead:
+                prefetch(source + ahead * source_step + j + lanes(source) - 1)
+                prefetch(target + ahead * target_step + j)
             store(target + j, load(source + j))
             j += lanes(source)
         if rest and pad:

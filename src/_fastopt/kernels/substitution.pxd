@@ -18,8 +18,16 @@ cdef real substitute_pair(
     bint lower, bint unit, real* x, real* y,
 ) noexcept nogil
 
-# A lower triangle with any steps, and an n × width X whose rows are padded to whole vectors.
+# x_out ← x_out − T·x for an m × n T, and the same for y unless it is NULL. Returns the largest
+# |entry| if there are both. One of the steps must be 1.
+cdef real subtract_pair(
+    Py_ssize_t m, Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    const real* x, const real* y, real* x_out, real* y_out,
+) noexcept nogil
+
+# A lower triangle with any steps, and an n × width X whose rows are padded to whole vectors. Its
+# first `known` rows are solved already.
 cdef void substitute_block(
-    Py_ssize_t n, Py_ssize_t width, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
-    bint unit, real* x, Py_ssize_t x_step,
+    Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
 ) noexcept nogil

@@ -4,7 +4,7 @@ Unknowns are found TILE_ROWS at a time. The small triangle that couples them is 
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, clear_tile, tile_entry,
+    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, clear_tile, tile_entry,
 )
 from _fastopt.simd cimport (
     lane_max, lane_sum, lanes, larger, load, load_first, magnitude, splat, store, store_first,
@@ -22,7 +22,7 @@ cdef inline void solve_tile(
     cdef int row, later, vector
     cdef real* entry
     clear_tile(&tile[0])
-    accumulate(&tile[0], vectors, rows, known, t, row_step, column_step, x, x_step)
+    accumulate_ahead(&tile[0], vectors, rows, known, t, row_step, column_step, x, x_step)
     t += known * column_step
     x += known * x_step
     for row in range(TILE_ROWS):
@@ -41,12 +41,13 @@ cdef inline void solve_tile(
 
 
 cdef void substitute_block(
-    Py_ssize_t n, Py_ssize_t width, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
-    bint unit, real* x, Py_ssize_t x_step,
+    Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
 ) noexcept nogil:
     cdef real reciprocals[8]
     cdef real* inverse = &reciprocals[0]
-    cdef Py_ssize_t i = 0, j, row
+    cdef Py_ssize_t i = known, j, row
+    t += known * row_step
     while i < n:
         for row in range(min(<Py_ssize_t>TILE_ROWS, n - i)):
             inverse[row] = 1 if unit else 1 / t[row * row_step + (i + row) * column_step]
@@ -54,9 +55,10 @@ cdef void substitute_block(
         while width - j > 2 * lanes(x):
             solve_tile(TILE_VECTORS, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
             j += TILE_VECTORS * lanes(x)
-        while width - j > 0:
+        if width - j > lanes(x):
+            solve_tile(2, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+        elif width - j > 0:
             solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-            j += lanes(x)
         t += TILE_ROWS * row_step
         i += TILE_ROWS
 
@@ -138,30 +140,45 @@ cdef inline void multiply_rows(
             store(entry, larger(magnitude(entries), load(entry)))
 
 
+cdef inline void multiply_columns(
+    bint pair, Py_ssize_t count, const real* t, Py_ssize_t step,
+    const real* x, const real* y, real* x_out, real* y_out, real* largest,
+) noexcept nogil:
+    """Subtract one vector of each column from the outputs, and add it to a running maximum."""
+    cdef int column
+    x_rest = load_first(x_out, count)
+    y_rest = load_first(y_out, count)
+    in_rows = zeros(x)
+    for column in range(TILE_ROWS):
+        entries = load_first(t + column * step, count)
+        x_rest -= entries * splat(x[column])
+        y_rest -= entries * splat(y[column])
+        in_rows = larger(magnitude(entries), in_rows)
+    store_first(x_out, count, x_rest)
+    if pair:
+        store_first(y_out, count, y_rest)
+        store(largest, larger(in_rows, load(largest)))
+
+
 cdef inline real subtract_columns(
     bint pair, Py_ssize_t unknown, const real* t, Py_ssize_t step,
     const real* x, const real* y, real* x_out, real* y_out,
 ) noexcept nogil:
     """x_out ← x_out − T·x for TILE_ROWS contiguous columns, whose largest entry is returned."""
-    cdef Py_ssize_t i = 0, count
-    cdef int column
-    largest = zeros(x)
-    while i < unknown:
-        count = min(lanes(x), unknown - i)
-        x_rest = load_first(x_out + i, count)
-        y_rest = load_first(y_out + i, count)
-        in_rows = zeros(x)
-        for column in range(TILE_ROWS):
-            entries = load_first(t + column * step + i, count)
-            x_rest -= entries * splat(x[column])
-            y_rest -= entries * splat(y[column])
-            in_rows = larger(magnitude(entries), in_rows)
-        store_first(x_out + i, count, x_rest)
-        if pair:
-            store_first(y_out + i, count, y_rest)
-        largest = larger(in_rows, largest)
+    cdef real largest[16]
+    cdef real xs[8]
+    cdef real ys[8]
+    cdef Py_ssize_t i
+    for i in range(TILE_ROWS):
+        xs[i], ys[i] = x[i], y[i]
+    store(&largest[0], zeros(x))
+    i = 0
+    while i + lanes(x) <= unknown:
+        multiply_columns(pair, lanes(x), t + i, step, xs, ys, x_out + i, y_out + i, largest)
         i += lanes(x)
-    return lane_max(largest)
+    if i < unknown:
+        multiply_columns(pair, unknown - i, t + i, step, xs, ys, x_out + i, y_out + i, largest)
+    return lane_max(load(&largest[0]))
 
 
 cdef inline real sweep(
@@ -216,3 +233,37 @@ cdef real substitute_pair(
     bint lower, bint unit, real* x, real* y,
 ) noexcept nogil:
     return sweep(True, n, t, row_step, column_step, lower, unit, x, y)
+
+
+cdef inline real subtract_rectangle(
+    bint pair, Py_ssize_t m, Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    const real* x, const real* y, real* x_out, real* y_out,
+) noexcept nogil:
+    cdef Py_ssize_t i = 0, j = 0, row, column
+    cdef real largest = 0, found, entry
+    while column_step == 1 and i + TILE_ROWS <= m:
+        found = subtract_rows(pair, n, t + i * row_step, row_step, x, y, x_out + i, y_out + i)
+        largest = max(largest, found)
+        i += TILE_ROWS
+    while column_step != 1 and j + TILE_ROWS <= n:
+        found = subtract_columns(pair, m, t + j * column_step, column_step, x + j, y + j, x_out, y_out)
+        largest = max(largest, found)
+        j += TILE_ROWS
+    for column in range(j, n):
+        for row in range(i, m):
+            entry = t[row * row_step + column * column_step]
+            x_out[row] -= entry * x[column]
+            if pair:
+                y_out[row] -= entry * y[column]
+                largest = max(largest, abs(entry))
+    return largest
+
+
+cdef real subtract_pair(
+    Py_ssize_t m, Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    const real* x, const real* y, real* x_out, real* y_out,
+) noexcept nogil:
+    if y == NULL:
+        subtract_rectangle(False, m, n, t, row_step, column_step, x, x, x_out, x_out)
+        return 0
+    return subtract_rectangle(True, m, n, t, row_step, column_step, x, y, x_out, y_out)

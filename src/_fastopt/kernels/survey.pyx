@@ -2,7 +2,7 @@
 
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
 from _fastopt.simd cimport (
-    at_most, both, equal, invert, lane_bits, lane_sum, lanes, load, load_first, magnitude, splat,
+    at_most, both, either, equal, invert, lane_bits, lane_sum, lanes, load, load_first, magnitude, splat,
     store, zeros,
 )
 
@@ -59,11 +59,20 @@ cdef inline bint square_is_symmetric(
     cdef real mirror[SQUARE_SIZE]
     cdef Py_ssize_t i
     load_transposed(columns, rows, above, step, &mirror[0])
-    close = equal(zeros(below), zeros(below))
+    gaps = zeros(below)
     for i in range(lanes(below)):
         if i < rows:
             gap = load_first(below + i * step, columns) - load(&mirror[i * lanes(below)])
-            close = both(close, at_most(magnitude(gap), splat(row_weights[i]) * load(column_weights)))
+            store(&mirror[i * lanes(below)], gap)
+            gaps = either(gaps, gap)
+    if not lane_bits(invert(equal(gaps, zeros(below)))):
+        return True
+
+    close = equal(zeros(below), zeros(below))
+    for i in range(lanes(below)):
+        if i < rows:
+            limit = splat(row_weights[i]) * load(column_weights)
+            close = both(close, at_most(magnitude(load(&mirror[i * lanes(below)])), limit))
     return not lane_bits(invert(close))
 
 

@@ -8,7 +8,7 @@ B is contiguous. Every matrix product in the library ends here. The caller holds
 and the compiler keeps it in registers as long as `vectors` is a constant. `rows` need not be.
 """
 
-from _fastopt.simd cimport lanes, load, real, splat, store, zeros
+from _fastopt.simd cimport lanes, load, prefetch, real, splat, store, zeros
 
 
 cdef extern from "simd.h":
@@ -54,6 +54,23 @@ cdef inline void accumulate(
                 store(entry, load(entry) + factor * load(b + vector * lanes(b)))
         a += a_step
         b += b_step
+
+
+cdef inline void accumulate_ahead(
+    real* tile, int vectors, Py_ssize_t rows, Py_ssize_t depth,
+    const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
+) noexcept nogil:
+    """The same, while fetching the next rows of A, which may be in memory or another core's cache."""
+    cdef Py_ssize_t line = 64 // sizeof(real), k = 0
+    cdef int row
+    while k < depth:
+        for row in range(TILE_ROWS):
+            prefetch(a + (TILE_ROWS + row) * a_row + k * a_step)
+        accumulate(
+            tile, vectors, rows, min(line, depth - k), a + k * a_step, a_row, a_step,
+            b + k * b_step, b_step,
+        )
+        k += line
 
 
 cdef inline void add_tile(

@@ -2,6 +2,7 @@
 
 from _fastopt.kernels.pack cimport padded
 from _fastopt.memory cimport allocate, release
+from _fastopt.threads cimport threads_for
 
 
 cdef enum:
@@ -38,3 +39,14 @@ cdef inline void* borrow(char* room, double size) except NULL nogil:
 cdef inline void give_back(char* room, void* scratch) noexcept nogil:
     if scratch != aligned(room):
         release(scratch)
+
+
+cdef inline int pipeline_threads(double flops, size_t size) noexcept nogil:
+    """Threads for tasks that read each other's output, which is slow between distant cores."""
+    return threads_for(flops * size / 8) if flops * size > 8e7 else 1
+
+
+cdef inline Py_ssize_t* lone_counter(Py_ssize_t* room) noexcept nogil:
+    """A zero in the middle of 32 numbers, so that no cache line holds both it and other data."""
+    room[16] = 0
+    return room + 16

@@ -66,8 +66,8 @@ cpdef ndarray as_square(object values, str name):
 cdef ndarray flattened(ndarray a):
     if cnp.PyArray_NDIM(a) <= 3:
         return a
-    shape = np.shape(a)
-    return as_square(a.reshape((math.prod(shape[:-2]),) + shape[-2:]), "a")
+    *batch, rows, columns = np.shape(a)
+    return as_square(a.reshape(math.prod(batch), rows, columns), "a")
 
 
 cdef object part_read(object a, Form form, bint transpose):

@@ -8,14 +8,15 @@ from libc.math cimport hypot, sqrt
 from libc.string cimport memset
 
 from _fastopt.kernels.cholesky_block cimport factor_diagonal_block
-from _fastopt.kernels.multiply cimport add_product, add_upper_product
+from _fastopt.kernels.multiply cimport add_upper_product
 from _fastopt.kernels.pack cimport copy_block, pack
-from _fastopt.kernels.substitution cimport substitute_block
 from _fastopt.kernels.vector cimport dot
-from _fastopt.linalg.blocks cimport ROOM, SMALL_BYTES, aligned, pieces, strip_width
-from _fastopt.linalg.triangular cimport substitute, substitute_columns
+from _fastopt.linalg.blocks cimport (
+    ROOM, SMALL_BYTES, aligned, lone_counter, pieces, pipeline_threads, strip_width,
+)
+from _fastopt.linalg.triangular cimport continue_substitution, substitute, substitute_columns
 from _fastopt.memory cimport allocate, release
-from _fastopt.threads cimport publish, run_tasks, threads_for, wait_for
+from _fastopt.threads cimport publish, run_tasks, wait_for
 
 
 cdef struct Job:
@@ -25,26 +26,27 @@ cdef struct Job:
     void* l
     Py_ssize_t l_step
     void* work
-    bint single
+    bint single, threaded
     Py_ssize_t pivots  # n, or the index of the pivot that failed
-    Py_ssize_t finished  # rows of L that are written; more than n after a failure
+    Py_ssize_t* finished  # rows of L that are written; more than n after a failure
 
 
 cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
     cdef Py_ssize_t step = job.width, first = index * step, rows = min(step, job.n - first)
-    cdef Py_ssize_t l_step = job.l_step, i = 0
+    cdef Py_ssize_t l_step = job.l_step, i = 0, row
     cdef real* l = <real*>job.l
     cdef real* corner = strip + first * step
     cdef const real* a = <const real*>job.a + first * job.a_row
     pack(first + rows, rows, a, job.a_column, job.a_row, strip, step)
 
+    # Other caches may hold these rows from an earlier call. Claim them now, while nobody waits.
+    for row in range(first, first + rows if job.threaded else 0):
+        memset(l + row * l_step, 0, first * sizeof(real))
+
     while i < first:
-        if wait_for(&job.finished, i + step) > job.n:
+        if wait_for(job.finished, i + step) > job.n:
             return
-        add_product(
-            step, rows, i, <real>-1, l + i * l_step, l_step, 1, strip, step, strip + i * step, step
-        )
-        substitute_block(step, rows, l + i * l_step + i, l_step, 1, False, strip + i * step, step)
+        continue_substitution(i, i + step, rows, l, l_step, 1, False, strip, step)
         i += step
     if first:
         add_upper_product(rows, rows, first, <real>-1, strip, 1, step, strip, step, corner, step)
@@ -53,7 +55,7 @@ cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
     copy_block(rows, first + rows, strip, 1, step, l + first * l_step, l_step)
     if pivots < rows:
         job.pivots = first + pivots
-    publish(&job.finished, job.n + 1 if pivots < rows else first + rows)
+    publish(job.finished, job.n + 1 if pivots < rows else first + rows)
 
 
 cdef void run_rows(void* context, Py_ssize_t index, int thread) noexcept nogil:
@@ -69,13 +71,18 @@ cdef Py_ssize_t cholesky_strided(
 ) except -1 nogil:
     cdef char room[ROOM]
     cdef Py_ssize_t width = strip_width(n, sizeof(real)), index
-    cdef Job job = Job(n, width, a, a_row, a_column, l, l_step, aligned(room), real is float, n, 0)
+    cdef Py_ssize_t counter[32]
+    cdef Job job = Job(
+        n, width, a, a_row, a_column, l, l_step, aligned(room), real is float, False, n,
+        lone_counter(counter),
+    )
     if n * width * sizeof(real) <= SMALL_BYTES:
         for index in range(pieces(n, width)):
             factor_rows(&job, index, <real*>job.work)
         return job.pivots
 
-    cdef int threads = threads_for(<double>n * n * n / 3)
+    cdef int threads = pipeline_threads(<double>n * n * n / 3, sizeof(real))
+    job.threaded = threads > 1
     job.work = allocate(<double>threads * n * width, sizeof(real))
     try:
         run_tasks(pieces(n, width), threads, run_rows, &job)

@@ -46,7 +46,7 @@ cdef inline bint has_pivots(Form form) noexcept nogil:
 
 cdef inline int factor_pivoted(System* s, Matrix a, real* values) except -1 nogil:
     if s.form == GENERAL:
-        return factor_lu(s.n, <const real*>a.data, a.row, a.column, values, s.step, s.swaps)
+        return factor_lu(s.n, <const real*>a.data, a.row, a.column, values, s.swaps)
     return factor_ldl(s.n, values, s.step, s.swaps, <real*>s.couplings)
 
 
@@ -107,7 +107,7 @@ cdef double try_scaled(System* s, Scaling scaling, real* like) except -1 nogil:
     if has_pivots(s.form):
         s.kept = allocate(<double>s.n * s.n, sizeof(real))
         copy_block(s.n, s.n, <real*>s.values, s.step, 1, <real*>s.kept, s.n)
-        factor_pivoted(s, s.factors, <real*>s.values)
+        factor_pivoted(s, Matrix(s.kept, s.n, 1), <real*>s.values)
     elif s.form == CHOLESKY_FACTOR:
         s.norm = product_norm(s, <real*>s.probe)
 

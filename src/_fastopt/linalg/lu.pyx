@@ -1,20 +1,15 @@
 """PA = LU, a strip of columns at a time: L₁₁U₁₂ = A₁₂, then L₂₂U₂₂ = A₂₂ − L₂₁U₁₂.
 
-Each strip is a task. It keeps a compact copy of its columns in its own cache, applies the strips
-to its left as other tasks publish them, factors what remains, and writes its columns once.
+Each strip is a task. It applies the strips to its left as other tasks publish them, and factors
+what remains. So a strip is written by one core only, and read by the others as one stream.
 """
 
 from _fastopt.kernels.lu_block cimport exchange_rows, factor_block
 from _fastopt.kernels.multiply cimport add_product
-from _fastopt.kernels.pack cimport pack
+from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.substitution cimport substitute_block
-from _fastopt.linalg.blocks cimport ROOM, aligned, pieces, strip_width
-from _fastopt.memory cimport allocate, release
-from _fastopt.threads cimport publish, run_tasks, threads_for, wait_for
-
-
-cdef enum:
-    WHOLE_LIMIT = 160  # up to this order the matrix is one block, factored where it lies
+from _fastopt.linalg.blocks cimport ROOM, borrow, give_back, lone_counter, pieces, pipeline_threads
+from _fastopt.threads cimport publish, run_tasks, wait_for
 
 
 cdef struct Job:
@@ -22,79 +17,78 @@ cdef struct Job:
     const void* a
     Py_ssize_t a_row, a_column
     void* lu
-    Py_ssize_t step
     int* swaps
     char* work
     Py_ssize_t work_bytes
     bint single
-    Py_ssize_t finished  # columns that are written
+    Py_ssize_t* finished  # columns that are factored
 
 
-cdef void factor_strip(Job* job, Py_ssize_t first, real* strip) noexcept nogil:
+cdef void factor_strip(const Job* job, Py_ssize_t first, real* work) noexcept nogil:
     cdef Py_ssize_t n = job.n, width = job.width, columns = min(width, n - first), i = 0
-    cdef Py_ssize_t step = job.step
-    cdef real* lu = <real*>job.lu
+    cdef real* strip = <real*>job.lu + first * n
     cdef real* rows = strip
-    cdef const real* a = <const real*>job.a + first * job.a_column
-    pack(n, columns, a, job.a_row, job.a_column, strip, width)
+    cdef const real* corner
+    pack(n, columns, <real*>job.a + first * job.a_column, job.a_row, job.a_column, strip, width)
 
     while i < first:
-        wait_for(&job.finished, i + width)
+        wait_for(job.finished, i + width)
+        corner = <real*>job.lu + i * (n + width)
         exchange_rows(i, i + width, job.swaps, columns, strip, width)
-        substitute_block(width, columns, lu + i * step + i, step, 1, True, rows, width)
+        substitute_block(0, width, columns, corner, width, 1, True, rows, width)
         add_product(
-            n - i - width, columns, width, <real>-1, lu + (i + width) * step + i, step, 1,
+            n - i - width, columns, width, <real>-1, corner + width * width, width, 1,
             rows, width, rows + width * width, width,
         )
         rows += width * width
         i += width
 
-    factor_block(n - first, columns, rows, width, job.swaps + first, strip + n * width)
+    factor_block(n - first, columns, rows, width, job.swaps + first, work)
     for i in range(first, first + columns):
         job.swaps[i] += first
-    pack(n, columns, strip, width, 1, lu + first, step)
-    publish(&job.finished, first + columns)
+    publish(job.finished, first + columns)
 
 
-cdef void run_strip(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
-    cdef Py_ssize_t strips = pieces(job.n, job.width), first = index % strips * job.width
-    if index < strips:
-        factor_strip(job, first, strip)
-    else:
-        # Later exchanges reach a strip of L only once no task reads it any more.
-        wait_for(&job.finished, job.n)
-        exchange_rows(
-            first + job.width, job.n, job.swaps, job.width, <real*>job.lu + first, job.step
-        )
-
-
-cdef void run_task(void* context, Py_ssize_t index, int thread) noexcept nogil:
+cdef void run_strip(void* context, Py_ssize_t index, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     if job.single:
-        run_strip(job, index, <float*>(job.work + thread * job.work_bytes))
+        factor_strip(job, index * job.width, <float*>(job.work + thread * job.work_bytes))
     else:
-        run_strip(job, index, <double*>(job.work + thread * job.work_bytes))
+        factor_strip(job, index * job.width, <double*>(job.work + thread * job.work_bytes))
 
 
 cdef int factor_lu(
-    Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column,
-    real* lu, Py_ssize_t step, int* swaps,
+    Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, real* lu, int* swaps
 ) except -1 nogil:
     cdef char room[ROOM]
-    if n <= WHOLE_LIMIT:
-        pack(n, n, a, a_row, a_column, lu, step)
-        factor_block(n, n, lu, step, swaps, <real*>aligned(room))
-        return 0
-
-    cdef Py_ssize_t width = strip_width(n, sizeof(real))
-    cdef Py_ssize_t size = n * width * sizeof(real) + 64 * (n + 16)
-    cdef int threads = threads_for(2.0 * n * n * n / 3)
+    cdef Py_ssize_t counter[32]
+    cdef Py_ssize_t width = lu_width(n, sizeof(real)), size = 64 * (n + 16)
+    cdef int threads = pipeline_threads(2.0 * n * n * n / 3, sizeof(real))
     cdef Job job = Job(
-        n, width, a, a_row, a_column, lu, step, swaps, <char*>allocate(threads, size), size,
-        real is float, 0,
+        n, width, a, a_row, a_column, lu, swaps, <char*>borrow(room, threads * size), size,
+        real is float, lone_counter(counter),
     )
     try:
-        run_tasks(2 * pieces(n, width) - 1, threads, run_task, &job)
+        if n <= width:
+            factor_strip(&job, 0, <real*>job.work)
+        else:
+            run_tasks(pieces(n, width), threads, run_strip, &job)
     finally:
-        release(job.work)
+        give_back(room, job.work)
     return 0
+
+
+cdef void unpack_lu(Py_ssize_t n, const real* lu, const int* swaps, real* plain) noexcept nogil:
+    cdef Py_ssize_t width = lu_width(n, sizeof(real)), first = 0
+    while first < n:
+        copy_block(n, min(width, n - first), lu + first * n, width, 1, plain + first, n)
+        exchange_rows(min(first + width, n), n, swaps, width, plain + first, n)
+        first += width
+
+
+cdef void pack_lu(Py_ssize_t n, const real* plain, const int* swaps, real* lu) noexcept nogil:
+    cdef Py_ssize_t width = lu_width(n, sizeof(real)), first = 0
+    while first < n:
+        pack(n, min(width, n - first), plain + first, n, 1, lu + first * n, width)
+        exchange_rows(n, min(first + width, n), swaps, width, lu + first * n, width)
+        first += width

@@ -9,6 +9,7 @@ from numpy cimport ndarray
 
 from _fastopt.arrays cimport as_real
 from _fastopt.forms cimport GENERAL, Form
+from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.linalg.blocks cimport pieces
 from _fastopt.linalg.call cimport (
     FILL, as_square, batch_of, fail, flattened, is_single, parse_errors, parse_form,
@@ -16,12 +17,14 @@ from _fastopt.linalg.call cimport (
 from _fastopt.linalg.condition cimport original_rcond
 from _fastopt.linalg.decompose cimport decompose
 from _fastopt.linalg.items cimport item_of, run_items
+from _fastopt.linalg.lu cimport pack_lu, unpack_lu
 from _fastopt.linalg.outcome cimport FINE, NO_MEMORY, SINGULAR, Report
 from _fastopt.linalg.solve cimport Job, solve_job
 from _fastopt.linalg.square_qr cimport qr_bytes, qr_diagonal, qr_factor_square
 from _fastopt.linalg.stack cimport operand
 from _fastopt.linalg.system cimport System, close_system, open_system, system_bytes
 from _fastopt.memory cimport allocate, release
+from _fastopt.real cimport real
 
 from _fastopt.linalg.broadcast import narrow
 
@@ -158,7 +161,7 @@ cdef class Systems:
 
     cdef int exchange(self, dict arrays, bint restore) except -1:
         """Copy between the systems and the arrays of `export`."""
-        cdef Py_ssize_t n = self.job.n, size = self.dtype.itemsize, line = n * size, item, i
+        cdef Py_ssize_t n = self.job.n, size = self.dtype.itemsize, line = n * size, item
         cdef char* factors = data(arrays["factors"], self.dtype, (self.count, n, n))
         cdef char* swaps = data(arrays["swaps"], np.intc, (self.count, n))
         cdef char* couplings = data(arrays["couplings"], self.dtype, (self.count, n))
@@ -178,9 +181,11 @@ cdef class Systems:
             else:
                 norms[item], refinements[item] = s.original_norm, s.refinements
                 rconds[item] = s.report.value if s.report.outcome == SINGULAR else NAN
-            for i in range(n):
-                copy(restore, <char*>s.values + i * s.step * size, factors + (item * n + i) * line, line)
             copy(restore, s.swaps, swaps + item * n * sizeof(int), n * sizeof(int))
+            if self.job.single:
+                copy_factors(restore, s, <float*>factors + item * n * n)
+            else:
+                copy_factors(restore, s, <double*>factors + item * n * n)
             if s.form != GENERAL:
                 copy(restore, s.couplings, couplings + item * line, line)
             if s.scaled:
@@ -191,6 +196,17 @@ cdef class Systems:
 
 cdef inline void copy(bint inward, void* own, void* other, size_t size) noexcept:
     memcpy(own if inward else other, other if inward else own, size)
+
+
+cdef void copy_factors(bint inward, System* s, real* plain) noexcept:
+    if s.form == GENERAL and inward:
+        pack_lu(s.n, plain, s.swaps, <real*>s.values)
+    elif s.form == GENERAL:
+        unpack_lu(s.n, <real*>s.values, s.swaps, plain)
+    elif inward:
+        pack(s.n, s.n, plain, s.n, 1, <real*>s.values, s.step)
+    else:
+        copy_block(s.n, s.n, <real*>s.values, s.step, 1, plain, s.n)
 
 
 cdef char* data(ndarray array, dtype, tuple shape) except NULL:

@@ -19,7 +19,7 @@ cdef struct System:
     Matrix factors  # `values`, or `a` if a triangle needs no scaling
     Report report
 
-    void* values  # n rows, `step` apart; NULL until they are needed, if they are large
+    void* values  # n rows, `step` apart, or LU's strips; if large, NULL until they are needed
     Py_ssize_t step
     bint owns_values
     int* swaps

@@ -7,6 +7,27 @@ from _fastopt.linalg.strips cimport solve_strips
 
 cdef enum:
     HEIGHT = 192
+    CACHED_BYTES = 400_000  # a strip this small stays in the second-level cache without blocking
+
+
+cdef void continue_substitution(
+    Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
+) noexcept nogil:
+    if n * width * sizeof(real) <= CACHED_BYTES:
+        substitute_block(known, n, width, t, row_step, column_step, unit, x, x_step)
+        return
+
+    cdef Py_ssize_t rows
+    cdef const real* line
+    cdef real* unknown
+    while known < n:
+        rows = min(n - known, <Py_ssize_t>HEIGHT)
+        line, unknown = t + known * row_step, x + known * x_step
+        add_product(rows, width, known, <real>-1, line, row_step, column_step, x, x_step, unknown, x_step)
+        line += known * column_step
+        substitute_block(0, rows, width, line, row_step, column_step, unit, unknown, x_step)
+        known += rows
 
 
 cdef void substitute_strip(
@@ -19,18 +40,7 @@ cdef void substitute_strip(
         x += (n - 1) * x_step
         row_step, column_step, x_step = -row_step, -column_step, -x_step
 
-    cdef Py_ssize_t i = 0, rows
-    while i < n:
-        rows = min(n - i, <Py_ssize_t>HEIGHT)
-        if i:
-            add_product(
-                rows, width, i, <real>-1, t, row_step, column_step, x, x_step, x + i * x_step, x_step
-            )
-        substitute_block(
-            rows, width, t + i * column_step, row_step, column_step, unit, x + i * x_step, x_step
-        )
-        t += rows * row_step
-        i += rows
+    continue_substitution(0, n, width, t, row_step, column_step, unit, x, x_step)
 
 
 cdef struct Triangle:
