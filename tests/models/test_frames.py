@@ -180,8 +180,6 @@ def test_vectors_may_name_columns_of_the_frame():
 def test_a_lazy_frame_is_run_once_so_that_its_columns_stay_in_line():
     lazy = pl.LazyFrame(COLUMNS | {"y": Y})
     shuffled = lazy.map_batches(lambda frame: frame.sample(fraction=1, shuffle=True))
-        pl.struct(pl.all()).shuffle().struct.unnest()
-    )
     assert_same_fit(glm(shuffled, "y"), glm(DESIGN, Y))
 
 
