@@ -1,4 +1,4 @@
-"""`curve_fit_many` and `minimize_many`: a batch of small problems, one after another on each thread."""
+"""`curve_fit_many` and `minimize_many`: small problems, one after another on each thread."""
 
 import functools
 import math

@@ -18,7 +18,7 @@ BY_REASON = {
         "No step lowers the cost, although the Jacobian says that one should. "
         "Check jac against differences, or try another start."
     ),
-    Reason.EDGE: "The residuals are not finite just beyond x. Give bounds that keep the model defined.",
+    Reason.EDGE: "The residuals are not finite just beyond x. Give bounds that exclude that.",
 }
 BY_STATUS = {
     Status.CONVERGED: "The remaining step is negligible beside the parameters and their errors.",

@@ -51,7 +51,7 @@ def model_residuals(f: Any, jac: Any, xdata: Any, n: int, shape: tuple[int, ...]
     """The values of the model, which have this shape, without Python if it is compiled."""
     if not is_native(f) or not (jac is None or is_native(jac)):
         if not (callable(f) and (jac is None or callable(jac))):
-            raise TypeError("f and jac must both be compiled, or both be callable from Python.")
+            raise TypeError("f and jac must be functions, and a LowLevelCallable needs its like.")
         return PythonModel(f, jac, (xdata,), n, shape)
 
     # The points of an image become one axis, after the axis of coordinates if there is one.

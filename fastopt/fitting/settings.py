@@ -85,7 +85,13 @@ def make_fitter(
     gtol: float | None = None,
     max_nfev: int | None = None,
     maxfev: int | None = None,
+    **unknown: Any,
 ) -> Fitter:
+    if unknown:
+        raise TypeError(
+            f"There is no option {', '.join(unknown)}. The options are method, loss, f_scale, "
+            "ftol, xtol, gtol and max_nfev; scales and difference steps are found automatically."
+        )
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
     if loss not in LOSSES:

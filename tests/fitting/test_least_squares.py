@@ -250,6 +250,34 @@ def test_a_spike_on_one_point_is_not_a_fit():
     assert not result.success
 
 
+def test_data_that_are_all_zero():
+    result = least_squares(decay, [1, 1, 1], args=(0,))
+    assert result.success and result.cost < 1e-200
+
+
+def test_a_large_constant_residual_does_not_end_the_run():
+    assert_allclose(least_squares(lambda x: [1e12, x[0] - 3], 1).x, 3)
+
+
+def test_an_infinite_slope_on_a_bound():
+    result = least_squares(lambda x: x**0.5 + 1, 1, lambda x: 0.5 * x**-0.5, bounds=(0, 9))
+    assert result.success and result.x == 0
+
+
+@pytest.mark.parametrize(
+    ("residual", "start"),
+    [
+        (lambda x: np.exp(-x), 1),
+        (lambda x, rng=np.random.default_rng(0): x - 1 + 0.1 * rng.normal(size=9), 0),  # noqa: B008
+        (lambda x: [1e12 * (x[0] + x[1] - 1), x[0] - 3, x[1] - 5], [1, 1]),
+    ],
+    ids=["no minimum", "random", "one row drowns the others"],
+)
+def test_no_false_success(residual, start):
+    with pytest.warns(fastopt.ConvergenceWarning):
+        assert not least_squares(residual, start).success
+
+
 def test_a_trial_outside_the_domain_is_a_step_too_long():
     assert_allclose(least_squares(lambda x: np.log(x) + 9, 50.0).x, np.exp(-9), rtol=1e-13)
     assert_allclose(least_squares(lambda x: np.sqrt(x) - 2, 0.0).x, 4, rtol=1e-13)

@@ -8,6 +8,7 @@ from libc.math cimport INFINITY
 
 from _fastopt.fitting.criteria cimport (
     forward_will_do,
+    has_vanished,
     is_accurate,
     is_near_noise,
     is_one_step_short,
@@ -131,7 +132,9 @@ cdef class RelativeOffset(Rule):
             self.method.propose(state)
         if self.method.curved and nears_asymptote(self.method, state):
             return probe_faint(self.method, state)
-        if not self.method.dependent or self.squares.magnitude <= 10 * self.squares.base.noise:
+        if not self.method.dependent or has_vanished(state):
+            return CONVERGED
+        if self.squares.magnitude <= 10 * self.squares.base.noise:
             return CONVERGED
         if self.method.curved:
             self.method.curved = False

@@ -24,14 +24,27 @@ cdef inline bint is_near_noise(LevenbergMarquardt method, double factor) noexcep
     return method.offset * method.squares.base.size <= factor * method.squares.base.noise
 
 
+cdef inline bint is_slight(State state, double share) noexcept nogil:
+    """Whether the step is within this share of the sizes that the parameters have had."""
+    cdef Py_ssize_t j
+    for j in range(state.n):
+        if fabs(state.direction[j]) > share * max(fabs(state.here.x[j]), state.peak[j]):
+            return False
+    return True
+
+
+cdef inline bint has_vanished(State state) noexcept nogil:
+    """A root at zero is approached for ever, with nothing to be relative to but underflow."""
+    return state.here.f < 1e-250 and state.first_f > 1e-150 and is_slight(state, 1e-4)
+
+
 cdef inline bint is_accurate(LevenbergMarquardt method, State state) noexcept nogil:
-    """Whether the step is negligible beside the standard errors, or small beside them and x."""
-    if method.offset <= 1e-9 or is_near_noise(method, 0.25):
+    """Whether the step is negligible beside the standard errors and beside x, or is noise."""
+    if method.offset <= 1e-6 and is_short(state, 1):
         return True
-    # A multiple root at zero is approached for ever, with nothing to be relative to.
-    if state.here.f < 1e-250 and state.first_f > 1e-150:
+    if method.offset <= 1e-9 and is_slight(state, 1e-7):
         return True
-    return method.offset <= 1e-6 and is_short(state, 1)
+    return is_near_noise(method, 0.25) or has_vanished(state)
 
 
 cdef inline bint is_one_step_short(

@@ -183,6 +183,8 @@ cdef double residual_deviation(SumOfSquares squares, Py_ssize_t rank) noexcept n
             influence += weight * weight * z
             weights += weight
             slopes += weight * (1 - loss_softening(squares.loss, z))
+    # A fit passes through `rank` points however small f_scale is, so those say nothing of ψ′.
+    slopes = (slopes - rank) / (m - rank)
     if not slopes > 0:
         return INFINITY
-    return squares.f_scale * sqrt(influence / (m - rank) * weights * m) / slopes
+    return squares.f_scale * sqrt(influence / (m - rank) * weights / m) / slopes

@@ -39,7 +39,9 @@ cdef class Differences:
     cdef int fill(
         self, Objective budget, Base* base, bint central, double* columns, Column* about
     ) except -1 nogil
-    cdef int exact(self, Base* base, double* columns, Column* about) except -1 nogil
+    cdef int exact(
+        self, Objective budget, Base* base, double* columns, Column* about
+    ) except -1 nogil
     cdef int forward(
         self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about
     ) except -1 nogil

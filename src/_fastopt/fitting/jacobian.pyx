@@ -39,9 +39,9 @@ cdef class Differences:
         """Forward differences where they are good enough and allowed, central ones elsewhere."""
         cdef Py_ssize_t j
         cdef int status
-        if self.residuals.has_jacobian:
-            return self.exact(base, columns, about)
         memcpy(self.moved, base.x, self.n * sizeof(double))
+        if self.residuals.has_jacobian:
+            return self.exact(budget, base, columns, about)
         for j in range(self.n):
             if self.m > 10_000:
                 poll_interrupt()
@@ -54,13 +54,19 @@ cdef class Differences:
                 return status
         return 0
 
-    cdef int exact(self, Base* base, double* columns, Column* about) except -1 nogil:
+    cdef int exact(
+        self, Objective budget, Base* base, double* columns, Column* about
+    ) except -1 nogil:
         cdef Py_ssize_t j
+        cdef int status = 0
         self.residuals.jacobian(base.x, columns)
         for j in range(self.n):
             weigh(base, self.m, columns + j * self.m)
             about[j] = Column(norm(self.m, columns + j * self.m), INFINITY, 8 * DBL_EPSILON, 0)
-        return 0
+            # On a bound a slope may be infinite, as that of √x is, and a chord has the right sign.
+            if not isfinite(about[j].norm) and not self.lower[j] < base.x[j] < self.upper[j]:
+                status = status or self.central(budget, base, j, columns + j * self.m, about + j)
+        return status
 
     cdef int forward(
         self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about

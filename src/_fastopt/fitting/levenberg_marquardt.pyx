@@ -148,10 +148,9 @@ cdef int difference_gradient(
     cdef Base base = self.squares.base
     base.x = moved
     base.r = self.squares.latest
-    if not self.squares.residuals.has_jacobian:
-        if not self.squares.spend(1):
-            return MAX_EVALUATIONS
-        self.squares.residuals.compute(moved, self.squares.latest)
+    if not self.squares.spend(1):
+        return MAX_EVALUATIONS
+    self.squares.residuals.compute(moved, self.squares.latest)
     cdef Column* about = self.squares.about + n
     memcpy(about, self.squares.about, n * sizeof(Column))
     self.squares.njev += 1

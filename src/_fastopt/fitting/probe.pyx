@@ -31,6 +31,11 @@ cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil
     cdef Py_ssize_t unseen = 0, last = 0, j
     cdef bint plateau = False, responds = method.dependent < state.n
     cdef int up, down, reach
+    # A cost that differs from call to call would answer the probes at random.
+    move(method, state, 0, False)
+    up = state.evaluate(&state.trial)
+    if up or fabs(method.squares.gain()) > 100 * method.squares.blur():
+        return up or STALLED
     for j in range(state.n):
         if method.linear.freedom[j] != DEPENDENT:
             continue
@@ -44,7 +49,7 @@ cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil
             return down
         responds |= up == RISES or down == RISES
         if not is_unseen(method, j):
-            plateau |= has_collapsed(method, j)
+            plateau |= has_collapsed(method, j) or is_drowned(method, state, j)
             continue
         unseen += 1
         last = j
@@ -106,6 +111,33 @@ cdef bint has_collapsed(LevenbergMarquardt method, Py_ssize_t j) noexcept nogil:
     return max_abs(m, method.squares.columns + j * m) > 0.7
 
 
+cdef bint is_drowned(LevenbergMarquardt method, State state, Py_ssize_t dependent) noexcept nogil:
+    """Whether a residual responds to the null direction, and only far larger rows have hidden it.
+
+    A true redundancy cancels within every row.
+    """
+    cdef Py_ssize_t m = method.squares.m, i, j
+    cdef double total, size, doubt, entry, terms = 0
+    # A multiple root at zero drowns its own rows, but only once they are nothing beside the start.
+    for j in range(state.n):
+        terms += method.squares.about[j].norm * state.peak[j]
+    if method.squares.magnitude < method.squares.base.epsilon * terms:
+        return False
+    for i in range(m):
+        total = size = doubt = 0
+        terms = method.squares.base.size
+        for j in range(state.n):
+            entry = method.squares.columns[j * m + i] * method.squares.about[j].norm
+            terms += fabs(entry * state.here.x[j])
+            if j == dependent or fabs(method.linear.vector[j]) > 1e-6:
+                total += entry * state.direction[j]
+                size += fabs(entry * state.direction[j])
+                doubt += fabs(state.direction[j]) / method.squares.about[j].step
+        if fabs(total) > 0.01 * size + 1e4 * method.squares.base.epsilon * terms * doubt:
+            return True
+    return False
+
+
 cdef inline bint is_unseen(LevenbergMarquardt method, Py_ssize_t j) noexcept nogil:
     return method.linear.freedom[j] == DEPENDENT and method.squares.error[j] > 0.1
 
@@ -153,8 +185,11 @@ cdef int walk(
         gain = method.squares.gain()
         if gain > best:
             best, best_distance = gain, distance
-        elif best_distance or (gain < -margin and not lift):
-            outcome = RISES if isfinite(gain) else LEVEL
+        elif not isfinite(gain):
+            break
+        elif gain < -margin:
+            outcome = RISES
+        if k >= NEAR - 1 and gain < best and (best_distance or outcome == RISES):
             break
     if not best_distance:
         return outcome
@@ -173,7 +208,7 @@ cdef bint move(LevenbergMarquardt method, State state, double distance, bint lif
     cdef Py_ssize_t j
     for j in range(state.n):
         lower, upper = method.squares.lower[j], method.squares.upper[j]
-        x = state.here.x[j] + distance * state.direction[j]
+        x = state.here.x[j] + (distance * state.direction[j] if distance else 0)
         if lift and method.linear.freedom[j] == HELD:
             nudge = min(1e-3 * method.squares.base.size * method.unit[j], (upper - lower) / 2)
             x += nudge if x == lower else -nudge

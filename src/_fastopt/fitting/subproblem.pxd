@@ -35,6 +35,6 @@ cdef class Subproblem:
     cdef double length(self, const double* z) noexcept nogil
     # |c|² − |c + R z|², leaving c + R z in `vector`.
     cdef double predicted(self) noexcept nogil
-    # Add a symmetric matrix to RᵀR over the free variables. Return False, with nothing changed, if the
-    # sum is not positive definite.
+    # Add a symmetric matrix to RᵀR over the free variables. Return False, with nothing changed,
+    # if the sum is not positive definite.
     cdef bint add_curvature(self, const double* curvature, const double* unit) except -1 nogil

@@ -69,7 +69,7 @@ cdef class TrustRegion(Search):
             gain = self.squares.gain()
 
             if predicted <= blur and gain <= blur:
-                # The cost is too coarse to judge this step. The gradient is not, so a full one stands.
+                # The cost is too coarse to judge a step, but the gradient vouches for a full one.
                 if gain < -blur or (self.shortened and not self.approaches):
                     return STALLED
             else:

@@ -1,5 +1,5 @@
 # The one C signature of every compiled function: read n variables from x and m items from data,
-# write the answer to out, and return 1. Zero, which a numba cfunc returns when it raises, is failure.
+# write the answer to out, and return 1. Zero, which a numba cfunc gives if it raises, is failure.
 ctypedef int (*NativeFunction)(
     const double* x, Py_ssize_t n, const double* data, Py_ssize_t m, double* out, void* user_data
 ) noexcept nogil
