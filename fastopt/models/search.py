@@ -102,7 +102,7 @@ class Search:
         local = self.data is sample and self.rotation is None
         model = self.model if local else model_of(sample, self.family)
         self.beta = model.start()
-        self.cold = start is None
+        self.cold = start is None and self.data is sample
         if start is not None:
             if self.maxiter == 0 or self.sparse or model.at(start)[0] <= model.at(self.beta)[0]:
                 self.beta = start

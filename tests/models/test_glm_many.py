@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,12 @@ def test_bad_items_do_not_affect_the_rest(rng):
     assert np.isnan(fits.params[4]).tolist() == [False, False, False, True]
     assert_array_equal(fits.params[5], fits.params[0])
     assert_array_equal(pickle.loads(pickle.dumps(fits)).se, fits.se)
+
+
+def test_a_stored_batch_opens():
+    fits = pickle.loads((Path(__file__).parents[1] / "samples/glm_batch.pickle").read_bytes())
+    assert fits.success.all()
+    assert_allclose(np.exp(fits.params), [[2, 2], [3, 3]])
 
 
 def test_same_bits_on_any_thread_count(rng, on_each_thread_count):

@@ -34,18 +34,20 @@ cdef class Irls:
     cdef Want want  # of the pass at beta
     cdef int condition  # the `Curvature` of the matrix in use
     cdef bint prepared, allows_rough
+    cdef bint at_null  # whether every row has the same mean
     cdef bint deferred  # whether the step has yet to see that pass's information
     cdef Py_ssize_t age  # of that matrix, in steps
     cdef double error  # its relative error when it was made, plus the distance moved since
     cdef Py_ssize_t resume_passes
 
-    # Minimise from beta, in place. A `cold` start is one that a fit to a sample may improve on.
+    # Minimise from beta, in place. A `cold` start is the null model's, and shortcuts may apply.
     cdef int minimise(self, double* beta, double tol, Py_ssize_t maxiter, bint cold) except -1 nogil
 
     cdef void reset(self) noexcept nogil
     cdef int begin(self, const double* beta, Want want) except -1 nogil
     cdef int begin_from_sample(self, const double* beta, double tol) except -1 nogil
     cdef int iterate(self, double tol, Py_ssize_t maxiter) except -1 nogil
+    cdef void stretch(self) noexcept nogil
     cdef bint checks(self, bint wanted) noexcept nogil
     cdef bint is_close(self, double length, double tol) noexcept nogil
     cdef bint may_finish(self) noexcept nogil

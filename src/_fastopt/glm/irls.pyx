@@ -13,7 +13,8 @@ from _fastopt.arrays cimport as_double, vector_from
 from _fastopt.glm.family cimport is_bounded, is_canonical, is_linear, predictor_unit
 from _fastopt.glm.model cimport EXPECTED, GRADIENT, OBSERVED, ROUGH, WEIGHTS
 from _fastopt.glm.step cimport DEFINITE, DEPENDENT, INDEFINITE, SINGULAR
-from _fastopt.kernels.vector cimport add_scaled, combine
+from _fastopt.kernels.likelihood cimport BINOMIAL, LOGIT, Response
+from _fastopt.kernels.vector cimport add_scaled, combine, scale
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
 
@@ -92,6 +93,9 @@ cdef class Irls:
             self.step.forget()
         else:
             self.reset()
+            self.at_null = (
+                cold and self.model.chunk.design.intercept and self.model.chunk.offset_data == NULL
+            )
             if cold and self.model.sampling > 1 and not self.step.matrix_free:
                 self.begin_from_sample(beta, tol)
             else:
@@ -183,18 +187,36 @@ cdef class Irls:
             if self.checks(self.watches) and (self.idle_steps > 2 or self.blocked_steps > 4):
                 return DIVERGING if self.idle_steps > 2 else BLOCKED
 
+            if self.at_null and not close:
+                self.stretch()
+
             # How much of the error a step leaves: about the matrix's own relative error, until
             # steps with that matrix have shown it.
             self.error += length / 2
             rate = length / self.previous_length if self.age and self.nit else self.error
             if self.search(self.plan(0 if close else length * rate, rate, tol), length):
                 self.report()
-            elif self.age == 0 and self.want >= OBSERVED:
+            elif self.age == 0 and self.want >= OBSERVED and not self.at_null:
                 return BLOCKED if self.blocked_steps and self.checks(self.watches) else STALLED
             else:
-                self.allows_rough = self.deferred = False
+                self.allows_rough = self.deferred = self.at_null = False
                 self.begin(self.beta, self.fresh())
             poll_interrupt()
+
+    cdef void stretch(self) noexcept nogil:
+        """Turn the first step of a logistic fit into that of discriminant analysis.
+
+        From one mean π for all rows, Newton's step is least squares, which falls short. With R²
+        the share of variance it explains, the optimum for Gaussian classes is 1 / (1 − R²) as far,
+        less a shift. On other data too this usually saves a pass.
+        """
+        cdef const Response* y = &self.model.chunk.response
+        if self.model.family.distribution != BINOMIAL or self.model.family.link != LOGIT:
+            return
+        cdef double explained = self.step.decrease / y.total
+        if y.whole and 0 < y.mean < 1 and explained < 0.8:
+            self.direction[0] -= explained / 2 * (1 / y.mean - 1 / (1 - y.mean))
+            scale(self.model.size, 1 / (1 - explained), self.direction, self.direction)
 
     cdef bint checks(self, bint wanted) noexcept nogil:
         """A sample's troubles need not be the data's."""
@@ -330,6 +352,7 @@ cdef class Irls:
         # The expected information is for standard errors; the Hessian in hand steps better.
         self.deferred = want == EXPECTED and not is_canonical(&self.model.family)
         self.previous_length = length
+        self.at_null = False
         self.age += 1
         self.nit += 1
 
