@@ -3,36 +3,44 @@
 from importlib import import_module
 from typing import Any
 
-from _fastopt.errors import ConvergenceWarning, NotPositiveDefiniteError, SingularMatrixError
-from _fastopt.threads import get_num_threads, set_num_threads
-from fastopt.config import show_config
-from fastopt.status import Status
+# Now, not at first use, so that a bad FASTOPT_ISA is reported and threadpoolctl finds OpenMP.
+import _fastopt.threads  # noqa: F401
 
-__all__ = [
-    "ConvergenceWarning",
-    "NotPositiveDefiniteError",
-    "SingularMatrixError",
-    "Status",
-    "get_num_threads",
-    "set_num_threads",
-    "show_config",
-]
-
-_AREAS = (
-    "linalg linalg.qr linalg.least_squares optimize roots native batch fitting "
-    "models.families models models.many models.path"
-)
+# Each area loads when one of its names is first used, which keeps the import quick.
+# __init__.pyi shows the same names to type checkers and editors.
+_NAMES = {
+    "_fastopt.errors": "ConvergenceWarning NotPositiveDefiniteError SingularMatrixError",
+    "_fastopt.threads": "get_num_threads set_num_threads",
+    "fastopt.config": "show_config",
+    "fastopt.status": "Status",
+    "fastopt.linalg": "Cholesky Diagonal Factor LDL LU Orthogonal Permutation Product "
+    "Triangular inv solve solve_triangular",
+    "fastopt.linalg.qr": "QR",
+    "fastopt.linalg.least_squares": "LstsqResult lstsq",
+    "fastopt.optimize": "BFGS History LBFGS Result SR1 check_gradient "
+    "gradient hessian minimize scipy_method",
+    "fastopt.roots": "find_root",
+    "fastopt.fitting": "BatchResult CurveFit compiled curve_fit "
+    "curve_fit_many least_squares minimize_many",
+    "fastopt.models": "GLMResult glm",
+    "fastopt.models.families": "NegativeBinomial Tweedie",
+    "fastopt.models.many": "GLMBatch glm_many",
+    "fastopt.models.path": "GLMPath glm_path",
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    for area in _AREAS.split():
-        try:
-            module = import_module(f"fastopt.{area}")
-        except ModuleNotFoundError as error:
-            if f"fastopt.{area}".startswith(str(error.name)):
-                continue
-            raise
-        if name in getattr(module, "__all__", ()):
-            globals()[name] = getattr(module, name)
-            return globals()[name]
-    raise AttributeError(f"module 'fastopt' has no attribute {name!r}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fastopt")
+    if name == "estimators":
+        return import_module("fastopt.estimators")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'fastopt' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

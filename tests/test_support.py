@@ -1,5 +1,7 @@
 import pickle
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,3 +33,11 @@ def test_a_pickle_from_a_later_format_is_refused(monkeypatch):
         stored = pickle.dumps(fastopt.Result(x=1))
     with pytest.raises(ValueError, match="format 99"):
         pickle.loads(stored)
+
+
+def test_the_stub_and_the_reference_list_every_public_name():
+    root = Path(__file__).parents[1]
+    stub = (root / "fastopt" / "__init__.pyi").read_text()
+    assert sorted(re.findall(r" as (\w+)", stub)) == fastopt.__all__
+    reference = (root / "docs" / "reference.rst").read_text()
+    assert sorted(re.findall(r":: fastopt\.(\w+)$", reference, re.M)) == fastopt.__all__

@@ -62,9 +62,9 @@ cdef double FLOPS_PER_THREAD = 4e5
 
 # A thread that the system has descheduled stalls its team for milliseconds. Time lost that way is
 # a debt, forgiven at this share of the clock. While the debt is above the allowance, work runs on
-# one thread, so a busy machine costs at most that share.
-cdef double FORGIVEN_SHARE = 0.05
-cdef double ALLOWANCE = 2e-3
+# one thread. A busy machine costs about four times the share, since idle threads also spin.
+cdef double FORGIVEN_SHARE = 0.015
+cdef double ALLOWANCE = 5e-3
 cdef double debt_cleared_at = 0
 
 # GNU OpenMP hangs in a forked child once any library in the parent has used it.
