@@ -34,14 +34,22 @@ cdef inline Py_ssize_t count_slabs(Py_ssize_t n) noexcept nogil:
     return min((n + SLAB - 1) // SLAB, MAX_SLABS)
 
 
-cdef inline void run_slab(void* context, Py_ssize_t index, int thread) noexcept nogil:
-    cdef Sweep* plan = <Sweep*>context
-    cdef Py_ssize_t slabs = count_slabs(plan.n)
-    cdef Py_ssize_t size = padded((plan.n + slabs - 1) // slabs)
-    if plan.backwards:
-        index = slabs - 1 - index
-    cdef Py_ssize_t start = min(index * size, plan.n)
-    plan.span(plan.job, start, min(start + size, plan.n), plan.partial + index * plan.sums)
+cdef struct Team:
+    Sweep plan
+    Py_ssize_t shares
+
+
+cdef inline void run_share(void* context, Py_ssize_t share, int thread) noexcept nogil:
+    """Sweep one stretch of slabs. A thread tends to get the same one each time, still cached."""
+    cdef Team* team = <Team*>context
+    cdef Py_ssize_t n = team.plan.n, slabs = count_slabs(n), k, slab, start
+    cdef Py_ssize_t size = padded((n + slabs - 1) // slabs)
+    cdef Py_ssize_t first = slabs * share // team.shares, last = slabs * (share + 1) // team.shares
+    for k in range(last - first):
+        slab = last - 1 - k if team.plan.backwards else first + k
+        start = min(slab * size, n)
+        team.plan.span(team.plan.job, start, min(start + size, n),
+                       team.plan.partial + slab * team.plan.sums)
 
 
 cdef inline int sweep(Sweep plan, double* sums) except -1 nogil:
@@ -49,8 +57,8 @@ cdef inline int sweep(Sweep plan, double* sums) except -1 nogil:
         plan.span(plan.job, 0, plan.n, sums)
         return 0
     cdef Py_ssize_t slabs = count_slabs(plan.n), slab, k
-    cdef Sweep shared = plan
-    run_tasks(slabs, threads_for(4.0 * plan.streams * plan.n), run_slab, &shared)
+    cdef Team team = Team(plan, threads_for(4.0 * plan.streams * plan.n))
+    run_tasks(team.shares, team.shares, run_share, &team)
     for k in range(plan.sums):
         sums[k] = 0
     for slab in range(slabs):

@@ -24,6 +24,7 @@ cdef extern from *:
 cdef struct Job:
     Py_ssize_t rows  # of tiles
     Py_ssize_t slabs
+    int shares  # of the slabs, one for each thread
     double* tiles
     double a
     const double* s
@@ -37,7 +38,7 @@ cdef inline Py_ssize_t tile_rows(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline Py_ssize_t count_slabs(Py_ssize_t n) noexcept nogil:
-    return min(1 + n * n // 65536, 64)
+    return min(2 * (n * n // 131072), 64) or 1
 
 
 cdef inline Py_ssize_t position(Py_ssize_t i, Py_ssize_t j) noexcept nogil:
@@ -57,13 +58,14 @@ cdef int update_and_multiply(
     Py_ssize_t n, double* tiles, double a, const double* s, const double* v, const double* x,
     double* out, double* partial,
 ) except -1 nogil:
-    cdef Job job = Job(tile_rows(n), count_slabs(n), tiles, a, s, v, x, partial)
+    cdef Job job = Job(tile_rows(n), count_slabs(n), 1, tiles, a, s, v, x, partial)
     cdef Py_ssize_t slab, j
     if job.slabs == 1:
         job.partial = out
-        sweep_slab(&job, 0, 0)
+        sweep_slab(job, 0)
         return 0
-    run_tasks(job.slabs, threads_for(5.0 * n * n), sweep_slab, &job)
+    job.shares = threads_for(5.0 * n * n)
+    run_tasks(job.shares, job.shares, sweep_share, &job)
     for j in range(job.rows):
         total = zeros(out)
         for slab in range(job.slabs):
@@ -72,9 +74,16 @@ cdef int update_and_multiply(
     return 0
 
 
-cdef void sweep_slab(void* context, Py_ssize_t slab, int thread) noexcept nogil:
+cdef void sweep_share(void* context, Py_ssize_t share, int thread) noexcept nogil:
+    """A thread tends to get the same share each time, and so finds it in its cache."""
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t slab
+    for slab in range(job.slabs * share // job.shares, job.slabs * (share + 1) // job.shares):
+        sweep_slab(job[0], slab)
+
+
+cdef void sweep_slab(Job job, Py_ssize_t slab) noexcept nogil:
     """Sweep some rows of tiles, chosen so that every slab has about the same area."""
-    cdef Job job = (<Job*>context)[0]
     cdef double* out = job.partial + slab * job.rows * SIDE
     cdef Py_ssize_t first = 0, last = job.rows, row
     if job.slabs > 1:

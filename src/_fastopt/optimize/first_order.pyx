@@ -9,6 +9,7 @@ uphill (O'Donoghue and Candès, "Adaptive restart for accelerated gradient schem
 cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
 
+from _fastopt.arrays cimport vector_from
 from _fastopt.kernels.steps cimport advance, blend, slope_along
 from _fastopt.optimize.method cimport Method, first_step
 from _fastopt.optimize.rows cimport Rows
@@ -77,11 +78,16 @@ cdef class Momentum(GradientDescent):
     cdef int learn(self, State state) except -1 nogil:
         cdef double unused
         self.count = 0 if state.detour else self.count + 1
-        blend(state.n, 1, state.here.x, -1, state.trial.x, self.velocity, &unused)
+        if state.step == 1 and state.direction == state.work:
+            # The whole direction was taken, so it is the velocity: trade the two vectors.
+            state.work, self.velocity = self.velocity, state.work
+        else:
+            blend(state.n, 1, state.here.x, -1, state.trial.x, self.velocity, &unused)
         return GradientDescent.learn(self, state)
 
     def save(self):
-        return GradientDescent.save(self) | {"count": self.count, "velocity": self.rows.array[0]}
+        velocity = vector_from(self.rows.array.shape[1], self.velocity)
+        return GradientDescent.save(self) | {"count": self.count, "velocity": velocity}
 
     def load(self, saved):
         GradientDescent.load(self, saved)
@@ -103,7 +109,7 @@ cdef class Nesterov(Momentum):
         if self.count == 0 or momentum == 0:
             return descend(state, &state.here, self.rate)
 
-        self.ahead = Point(self.rows.row(1), self.rows.row(2), 0)
+        self.ahead = Point(self.rows.row(1), self.rows.row(2), 0, -1)
         advance(state.n, state.here.x, NULL, momentum, self.velocity, NULL, NULL, self.ahead.x, unused)
         cdef int status = state.evaluate(&self.ahead)
         if not status and self.ahead.f < INFINITY:
@@ -161,6 +167,7 @@ cdef int descend(State state, Point* origin, double rate) except -1 nogil:
     state.origin = origin
     state.direction = origin.g
     state.step = -rate
-    slope_along(state.n, NULL, origin.g, origin.g, NULL, NULL, &state.slope)
+    state.gradient_squares(origin)
+    state.slope = origin.squares
     state.decrease = rate * state.slope / 2
     return 0

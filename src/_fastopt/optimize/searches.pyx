@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, fabs, isfinite, pow
 
+from _fastopt.kernels.vector cimport all_finite, dot
 from _fastopt.optimize.state cimport BAD_STEP, State
 from _fastopt.status cimport NOT_FINITE, STALLED
 
@@ -14,14 +15,13 @@ cdef class Fixed(Search):
         self.factor = factor
 
     cdef int find(self, State state) except -1 nogil:
-        cdef double slope = INFINITY
         cdef int status = state.place(self.factor * state.step)
         if status or state.distance == 0:
             return status or STALLED
         if state.trial.f < INFINITY:
-            status = state.trial_slope(&slope)
-        if status or isfinite(slope):
-            return status
+            status = state.differentiate(&state.trial) or state.gradient_squares(&state.trial)
+            if status or isfinite(state.trial.squares) or all_finite(state.n, state.trial.g):
+                return status
         state.reason = BAD_STEP
         return NOT_FINITE
 
@@ -48,11 +48,10 @@ cdef class Backtracking(Search):
             rise = state.trial.f - state.origin.f
             noisy = -state.expected < 4 * allowance
             if rise <= (allowance if noisy else state.expected / 2):
-                status = state.trial_slope(&slope)
-                if status:
+                status = state.differentiate(&state.trial) or state.gradient_squares(&state.trial)
+                if status or (isfinite(state.trial.squares) and not noisy):
                     return status
-                if isfinite(slope) and not noisy:
-                    return 0
+                slope = dot(state.n, state.trial.g, state.direction)
                 # A step cut so far that the slope has not changed proves nothing.
                 if 0 <= slope / state.slope < (0.99 if cuts else INFINITY):
                     return 0

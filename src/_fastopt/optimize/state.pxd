@@ -6,6 +6,7 @@ cdef struct Point:
     double* x
     double* g
     double f
+    double squares  # gᵀg once `gradient_squares` has found it, else negative
 
 
 # Why a run ended, where its Status does not say enough.
@@ -70,6 +71,8 @@ cdef class State:
     cdef int place(self, double step) except -1 nogil
     # The slope along the proposal at the trial point, which is not finite if its gradient is not.
     cdef int trial_slope(self, double* slope) except -1 nogil
+    # Set point.squares, if it is not set yet.
+    cdef int gradient_squares(self, Point* point) except -1 nogil
     # Swap the trial point and the current one.
     cdef void accept(self) noexcept nogil
     # Drop any proposal's special origin, direction and curvature.

@@ -44,6 +44,7 @@ cdef class State:
             self.peak[i] = fabs(x)
         self.objective.reset()
         self.here.f = NAN
+        self.here.squares = -1
         self.nit = 0
         self.version += 1
         self.noise = 0
@@ -74,6 +75,7 @@ cdef class State:
     cdef int evaluate(self, Point* point) except -1 nogil:
         if not self.objective.spend(1):
             return MAX_EVALUATIONS
+        point.squares = -1
         self.objective.njev += self.objective.joint
         cdef int status = self.objective.value(point.x, &point.f, point.g)
         if not isfinite(point.f):
@@ -113,6 +115,11 @@ cdef class State:
             if isfinite(slope[0]) or not tame_gradient(self, &self.trial):
                 break
         self.met_edge |= not isfinite(slope[0])
+        return 0
+
+    cdef int gradient_squares(self, Point* point) except -1 nogil:
+        if point.squares < 0:
+            slope_along(self.n, NULL, point.g, point.g, NULL, NULL, &point.squares)
         return 0
 
     cdef void accept(self) noexcept nogil:
@@ -201,6 +208,7 @@ cdef class State:
         self.rows.array[5] = saved["peak"]
         (self.here.f, self.nit, self.first_f, self.noise, self.single,
          self.reach, self.abyss, self.horizon) = saved["numbers"]
+        self.here.squares = -1
         self.version += 1
 
 

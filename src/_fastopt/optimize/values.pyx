@@ -157,5 +157,6 @@ cdef int refresh_gradient(State state) except -1 nogil:
         return status
     if all_finite(state.n, state.trial.g):
         state.here.g, state.trial.g = state.trial.g, state.here.g
+        state.here.squares = -1
         state.version += 1
     return AGAIN
