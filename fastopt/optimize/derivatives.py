@@ -15,14 +15,15 @@ from fastopt.optimize.assemble import make_function
 from fastopt.optimize.minimize import as_point
 
 Array = NDArray[np.float64]
-_RUNG = 5.0  # between steps: no power of two, lest rounded values agree by accident
+_RUNG = math.sqrt(21)  # between steps: irrational, lest rounded values agree by accident
 
 
 class _Estimate(NamedTuple):
     step: float
     value: Any
     size: float  # against which to judge it: 0 if the step changed nothing
-    error: float = math.inf
+    rounding: float  # the least error it can have, as a share of that size
+    error: float = math.inf  # as such a share
 
 
 def gradient(fun: Any, x: ArrayLike, *, args: Any = ()) -> Array:
@@ -118,7 +119,8 @@ def _along_axis(
             rise, fall = np.subtract(after, centre) / step, np.subtract(centre, before) / step
             value = (rise + fall) / 2 if order == 1 else (rise - fall) / step
             size = (abs(rise) + abs(fall)) / 2 if order == 1 else abs(value)
-        return _Estimate(step, value, float(size.max()))
+            rounding = np.max(np.spacing(np.abs(centre))) / np.float64(step) ** order / size.max()
+        return _Estimate(step, value, float(size.max()), float(rounding))
 
     share, good = (4e-6, 1e-8) if order == 1 else (1e-4, 1e-6)
     size = abs(x[i]) if abs(x[i]) > 1e-100 else 1.0
@@ -147,10 +149,10 @@ def _walk(
         new = estimate(last.step * factor)
         fine, coarse = (last, new) if factor > 1 else (new, last)
         if 0 < fine.size < math.inf and coarse.size < math.inf:
-            error = float(np.max(abs(fine.value - coarse.value))) / fine.size
+            error = float(np.max(abs(fine.value - coarse.value))) / fine.size + fine.rounding
             if error < best.error:
                 best = fine._replace(error=error)
-            elif best.error < 1e-3 and error > 4 * best.error:
+            elif best.error < 1e-3 and error > 15 * best.error:
                 break
         last = new
     return best

@@ -49,8 +49,8 @@ _OF_REASON = {
         "The Hessian is NaN or infinite at x0. Check hess, or start elsewhere."
     ),
     (Status.NOT_FINITE, Reason.BAD_STEP): (
-        "The fixed step led to a point where f or its gradient is NaN or infinite. Give a smaller "
-        "step, or none."
+        "A step led to a point where f or its gradient is NaN or infinite. If you fixed the step, "
+        "give a smaller one, or none."
     ),
 }
 

@@ -16,6 +16,7 @@ cdef class Driver:
     # Minimise from x0 and return the Status. No GIL, no allocation, and no memory of earlier runs.
     cdef int solve(self, const double* x0) except -1 nogil
     cdef int iterate(self) except -1 nogil
+    cdef int loop(self) except -1 nogil
     cdef int take_step(self) except -1 nogil
     cdef int check_step(self) except -1 nogil
     cdef bint observe(self) except -1 with gil

@@ -8,7 +8,7 @@ from _fastopt.kernels.vector cimport norm
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
 from _fastopt.optimize.objective cimport Objective, address
 from _fastopt.optimize.state cimport FTOL, GTOL, XTOL
-from _fastopt.status cimport CONVERGED, MAX_ITERATIONS, STALLED, STOPPED, UNBOUNDED
+from _fastopt.status cimport CONVERGED, MAX_ITERATIONS, NOT_FINITE, STALLED, STOPPED, UNBOUNDED
 from _fastopt.threads cimport poll_interrupt
 
 # A review sends a method back only with a sharper gradient or a larger estimate of the noise.
@@ -51,6 +51,11 @@ cdef class Driver:
         return self.iterate()
 
     cdef int iterate(self) except -1 nogil:
+        cdef int status = self.loop()
+        return self.state.catch_up() or status
+
+    cdef int loop(self) except -1 nogil:
+        cdef bint is_watched = self.observer is not None or self.gtol >= 0 or self.ftol >= 0
         cdef Py_ssize_t iterations = 0
         cdef int outcome, verdict
         while True:
@@ -65,6 +70,8 @@ cdef class Driver:
 
             iterations += 1
             self.state.accept()
+            if is_watched and self.state.catch_up():
+                return NOT_FINITE
             verdict = self.check_step()
             self.method.learn(self.state)
             self.rule.learn(self.state)
@@ -95,7 +102,7 @@ cdef class Driver:
                     return outcome or MOVED
                 stalled = True
             self.state.detour = True
-            outcome = self.rule.review(self.state, stalled)
+            outcome = self.state.catch_up() or self.rule.review(self.state, stalled)
             if outcome != AGAIN:
                 return outcome
         return STALLED

@@ -107,21 +107,24 @@ cdef class Nesterov(Momentum):
         if momentum < 0:
             momentum = max(self.count - 1.0, 0.0) / (self.count + 2.0)
         if self.count == 0 or momentum == 0:
-            return descend(state, &state.here, self.rate)
+            return state.catch_up() or descend(state, &state.here, self.rate)
 
-        self.ahead = Point(self.rows.row(1), self.rows.row(2), 0, -1)
+        self.ahead = Point(self.rows.row(1), self.rows.row(2), 0, False, -1)
         advance(state.n, state.here.x, NULL, momentum, self.velocity, NULL, NULL, self.ahead.x, unused)
         cdef int status = state.evaluate(&self.ahead)
         if not status and self.ahead.f < INFINITY:
             status = state.differentiate(&self.ahead)
             if not status:
                 descend(state, &self.ahead, self.rate)
+                # Differences take a number of evaluations that no budget could set aside.
+                state.may_defer = not state.objective.costly_gradient
                 if isfinite(state.slope):
                     return 0
         if status:
             return status
         self.count = 0
-        return descend(state, &state.here, self.rate)
+        state.clear_proposal()
+        return state.catch_up() or descend(state, &state.here, self.rate)
 
     cdef int learn(self, State state) except -1 nogil:
         cdef double uphill = 0

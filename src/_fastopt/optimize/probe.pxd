@@ -10,6 +10,7 @@ cdef class Probe:
     cdef double* residual
     cdef double* escape  # a direction of no positive curvature, or NULL
     cdef double escape_curvature
+    cdef bint truncated  # the effort ran out, so the true step may be much longer
     cdef double stiffness  # the largest curvature met, over one width
 
     # Put the measured Newton step in the state's proposal. Return 0, or a Status.

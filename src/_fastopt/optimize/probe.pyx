@@ -71,6 +71,7 @@ cdef class Probe:
             add_scaled(n, -slope / curvature, q, self.residual)
             state.decrease += slope / curvature * slope / 2
             remaining = self.residual_size(state)
+        self.truncated = n > SMALL and remaining > 1e-4 * first
         state.slope = dot(n, state.here.g, state.direction)
         return 0
 

@@ -66,6 +66,7 @@ cdef class ScaleFree(Rule):
     cdef int judge(self, State state, bint stalled) except -1 nogil:
         cdef int outcome = 0
         self.probe.escape = NULL
+        self.probe.truncated = False
         if stalled or not state.exact:
             outcome = self.probe.measure(state)
         if outcome == STALLED:
@@ -75,7 +76,9 @@ cdef class ScaleFree(Rule):
 
         cdef bint is_faint = state.decrease <= faint(state)
         # The step itself is still to come, so more slack is safe, and more again once f is spent.
-        cdef double slack = 1 if self.fixed else 10 if state.decrease > state.rounding() else 100
+        cdef double slack = 10 if state.decrease > state.rounding() else 100
+        if self.fixed or self.probe.truncated:
+            slack = 1
         cdef bint settled = is_settled(state, slack)
         cdef bint vanished = (is_faint and self.record.faint_reviews >= 2) or is_crawling(state)
         if self.patient or not (settled or vanished):

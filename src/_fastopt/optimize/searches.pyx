@@ -15,9 +15,18 @@ cdef class Fixed(Search):
         self.factor = factor
 
     cdef int find(self, State state) except -1 nogil:
-        cdef int status = state.place(self.factor * state.step)
-        if status or state.distance == 0:
-            return status or STALLED
+        state.move(self.factor * state.step)
+        if state.distance == 0:
+            return STALLED
+        cdef int status = 0
+        state.trial.f = INFINITY
+        if isfinite(state.distance):
+            if state.defer():
+                state.trial.f = state.origin.f
+                return 0
+            status = state.evaluate(&state.trial)
+        if status:
+            return status
         if state.trial.f < INFINITY:
             status = state.differentiate(&state.trial) or state.gradient_squares(&state.trial)
             if status or isfinite(state.trial.squares) or all_finite(state.n, state.trial.g):
@@ -48,6 +57,8 @@ cdef class Backtracking(Search):
             rise = state.trial.f - state.origin.f
             noisy = -state.expected < 4 * allowance
             if rise <= (allowance if noisy else state.expected / 2):
+                if not noisy and state.defer():
+                    return 0
                 status = state.differentiate(&state.trial) or state.gradient_squares(&state.trial)
                 if status or (isfinite(state.trial.squares) and not noisy):
                     return status

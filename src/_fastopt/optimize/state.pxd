@@ -6,6 +6,7 @@ cdef struct Point:
     double* x
     double* g
     double f
+    bint deferred  # g is yet to be evaluated, and f may be a nearby point's
     double squares  # gᵀg once `gradient_squares` has found it, else negative
 
 
@@ -44,9 +45,10 @@ cdef class State:
     cdef double decrease  # that the method's model predicts
     cdef bint exact  # that model is the true Hessian, and positive definite
 
+    cdef bint may_defer  # the method will need nothing at the trial point but its x
     cdef bint detour  # the step came from a review, not from the method
 
-    # Set by `place`.
+    # Set by `move`.
     cdef double expected  # the change in f, to first order
     cdef double distance  # from the origin, in the 1-norm
 
@@ -67,12 +69,17 @@ cdef class State:
     cdef int evaluate(self, Point* point) except -1 nogil
     # Set point.g, after `evaluate`.
     cdef int differentiate(self, Point* point) except -1 nogil
-    # Move the trial point to `step` along the proposal, and evaluate it if it has moved.
+    # Move the trial point to `step` along the proposal. `place` also evaluates it, if it has moved.
+    cdef int move(self, double step) except -1 nogil
     cdef int place(self, double step) except -1 nogil
     # The slope along the proposal at the trial point, which is not finite if its gradient is not.
     cdef int trial_slope(self, double* slope) except -1 nogil
     # Set point.squares, if it is not set yet.
     cdef int gradient_squares(self, Point* point) except -1 nogil
+    # Leave the trial point unevaluated, if the proposal and the budget allow it.
+    cdef bint defer(self) noexcept nogil
+    # Evaluate the current point if that was deferred. Return 0 or a Status.
+    cdef int catch_up(self) except -1 nogil
     # Swap the trial point and the current one.
     cdef void accept(self) noexcept nogil
     # Drop any proposal's special origin, direction and curvature.

@@ -45,6 +45,7 @@ cdef class State:
         self.objective.reset()
         self.here.f = NAN
         self.here.squares = -1
+        self.here.deferred = False
         self.nit = 0
         self.version += 1
         self.noise = 0
@@ -73,9 +74,12 @@ cdef class State:
         return 0
 
     cdef int evaluate(self, Point* point) except -1 nogil:
-        if not self.objective.spend(1):
+        # A deferred point has the last evaluation of the budget set aside for it.
+        if self.objective.nfev + self.here.deferred >= self.objective.maxfun:
             return MAX_EVALUATIONS
+        self.objective.nfev += 1
         point.squares = -1
+        point.deferred = False
         self.objective.njev += self.objective.joint
         cdef int status = self.objective.value(point.x, &point.f, point.g)
         if not isfinite(point.f):
@@ -91,12 +95,16 @@ cdef class State:
         self.objective.njev += 1
         return self.objective.gradient(point.x, point.f, point.g)
 
-    cdef int place(self, double step) except -1 nogil:
+    cdef int move(self, double step) except -1 nogil:
         cdef double[2] sums
         advance(self.n, self.origin.x, self.origin.g, step, self.direction,
                 self.lower, self.upper, self.trial.x, sums)
         self.distance = sums[0]
         self.expected = min(sums[1], 0.0) if self.lower else step * self.slope
+        return 0
+
+    cdef int place(self, double step) except -1 nogil:
+        self.move(step)
         if self.distance == 0:
             self.trial.f = self.origin.f
         elif isfinite(self.distance):
@@ -122,6 +130,22 @@ cdef class State:
             slope_along(self.n, NULL, point.g, point.g, NULL, NULL, &point.squares)
         return 0
 
+    cdef bint defer(self) noexcept nogil:
+        self.trial.deferred = self.may_defer and self.objective.nfev < self.objective.maxfun
+        return self.trial.deferred
+
+    cdef int catch_up(self) except -1 nogil:
+        if not self.here.deferred:
+            return 0
+        self.here.deferred = False
+        cdef int status = self.evaluate(&self.here)
+        if not status and isfinite(self.here.f):
+            status = self.differentiate(&self.here)
+        if status or (isfinite(self.here.f) and all_finite(self.n, self.here.g)):
+            return status
+        self.reason = BAD_STEP
+        return NOT_FINITE
+
     cdef void accept(self) noexcept nogil:
         cdef Py_ssize_t i
         self.here, self.trial = self.trial, self.here
@@ -140,7 +164,7 @@ cdef class State:
         self.direction = self.work
         self.step = 1
         self.curvature = 0
-        self.exact = False
+        self.exact = self.may_defer = False
 
     cdef double rounding(self) noexcept nogil:
         # Exact arithmetic on a simple problem also gives a few values that fit a float32.
@@ -156,9 +180,9 @@ cdef class State:
     cdef bint is_held(self, Py_ssize_t i) noexcept nogil:
         if not self.lower:
             return False
-        cdef bint cannot_fall = self.here.x[i] <= self.lower[i]
-        cdef bint cannot_rise = self.here.x[i] >= self.upper[i]
-        return (cannot_fall and self.here.g[i] >= 0) or (cannot_rise and self.here.g[i] <= 0)
+        if self.here.g[i] == 0:
+            return self.lower[i] == self.upper[i]
+        return self.here.x[i] == (self.lower[i] if self.here.g[i] > 0 else self.upper[i])
 
     cdef double gradient_norm(self) noexcept nogil:
         if not self.lower:
