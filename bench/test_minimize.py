@@ -1,10 +1,8 @@
 """Minimisers."""
 
-import os
 import time
 import timeit
 import tracemalloc
-from pathlib import Path
 
 import lbfgs
 import nlopt
@@ -107,7 +105,11 @@ def test_lbfgs_against_scipy(compare, n, bounded):
         f"L-BFGS solver time{', active bounds' * bounded}, n = {n:,}, beside SciPy",
         3 if bounded else 4,
         problem.through(fastopt.minimize, "lbfgs", bounds, maxiter=iterations),
-        {"L-BFGS-B": problem.through(scipy.optimize.minimize, "L-BFGS-B", bounds, maxiter=iterations)},
+        {
+            "L-BFGS-B": problem.through(
+                scipy.optimize.minimize, "L-BFGS-B", bounds, maxiter=iterations
+            )
+        },
         problem.check,
         own_clock=True,
     )
@@ -155,11 +157,15 @@ def rosenbrock_hessian(x):
 
 
 @pytest.mark.parametrize(
-    ("method", "peer", "target"), [("bfgs", "BFGS", 8), ("lbfgs", "L-BFGS-B", 4), ("newton", "trust-exact", 10)]
+    ("method", "peer", "target"),
+    [("bfgs", "BFGS", 8), ("lbfgs", "L-BFGS-B", 4), ("newton", "trust-exact", 10)],
 )
 def test_rosenbrock(compare, method, peer, target):
     x0 = np.array([-1.2, 1])
-    derivatives = {"jac": rosenbrock_gradient, "hess": rosenbrock_hessian if method == "newton" else None}
+    derivatives = {
+        "jac": rosenbrock_gradient,
+        "hess": rosenbrock_hessian if method == "newton" else None,
+    }
     compare(
         f"Rosenbrock in 2-D, whole call, {method}",
         target,
@@ -214,4 +220,6 @@ def test_lbfgs_memory(record):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.success
-    record(f"L-BFGS memory, 10 pairs, n = {n:,}", 1, peak, "(2m + 10) n numbers", 30 * 8 * n, "bytes")
+    record(
+        f"L-BFGS memory, 10 pairs, n = {n:,}", 1, peak, "(2m + 10) n numbers", 30 * 8 * n, "bytes"
+    )

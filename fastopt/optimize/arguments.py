@@ -129,7 +129,9 @@ def _suggest(word: str, choices: Any) -> str:
 
 
 def _number(value: Any, name: str) -> float:
-    if not isinstance(value, (float, Real)) and not (np.ndim(value) == 0 and hasattr(value, "item")):
+    if not isinstance(value, (float, Real)) and not (
+        np.ndim(value) == 0 and hasattr(value, "item")
+    ):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     return float(value)
 

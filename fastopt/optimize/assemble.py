@@ -140,7 +140,9 @@ def _is_absent(derivative: Any) -> bool:
     return derivative is None or derivative is False or isinstance(derivative, str)
 
 
-def _make_method(name: str, n: int, bounded: bool, options: dict[str, Any]) -> tuple[Method, Search]:
+def _make_method(
+    name: str, n: int, bounded: bool, options: dict[str, Any]
+) -> tuple[Method, Search]:
     trials = options.get("maxls", 30)
     step = options.get("step", 0.0)
     scale = options.get("init_scale", 0.0)
@@ -158,5 +160,7 @@ def _make_method(name: str, n: int, bounded: bool, options: dict[str, Any]) -> t
     if name == "momentum":
         ball = Momentum(n, step, options.get("momentum", 0.9))
         return ball, Fixed() if step else Coasting(ball, trials)
-    method = GradientDescent(step) if name == "gd" else Nesterov(n, step, options.get("momentum", -1))
+    method = (
+        GradientDescent(step) if name == "gd" else Nesterov(n, step, options.get("momentum", -1))
+    )
     return method, Fixed() if step else Backtracking(trials)

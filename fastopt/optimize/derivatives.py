@@ -126,6 +126,9 @@ def _along_axis(
     size = abs(x[i]) if abs(x[i]) > 1e-100 else 1.0
     first = estimate(share * size)
     best = _walk(estimate, first, first, _RUNG, 0.1 * max(size, 1), good)
+    if best.error < 1e-2 and best.step > 1e-3 * max(size, 1):
+        # Still improving at the limit: x is small for its units.
+        best = _walk(estimate, best, best, _RUNG, 1e6 * best.step, good)
     if best.error > 100 * good:
         best = _walk(estimate, first, best, 1 / _RUNG, 1e-13 * size, good)
     if best.error > 0.1:

@@ -108,7 +108,9 @@ def minimize(
     if constraints is not None and not (isinstance(constraints, (tuple, list)) and not constraints):
         raise ValueError("constraints are not supported, only bounds. Use scipy.optimize.minimize.")
 
-    result = solve(fun, x0, args, method, jac, hess, bounds, tol, callback, options, history, progress)
+    result = solve(
+        fun, x0, args, method, jac, hess, bounds, tol, callback, options, history, progress
+    )
     if options and options.get("disp"):
         print(result)
     if not result.success and result.status != Status.STOPPED:

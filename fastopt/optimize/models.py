@@ -175,7 +175,7 @@ def inverse_hessian(run: dict[str, Any]) -> Any:
     else:
         return None
     model._core.load(saved)
-    if method != "lbfgs":
+    if method != "lbfgs" or not isinstance(model, LBFGS):
         return model._inverse()
     from fastopt.optimize.inverse_operator import InverseHessian
 

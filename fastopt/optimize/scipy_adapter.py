@@ -10,7 +10,7 @@ from fastopt.optimize.observer import wants_result
 
 
 def scipy_method(method: str | None = None) -> Callable[..., Any]:
-    """Return a minimiser for ``scipy.optimize.minimize(method=...)``, ``basinhopping`` and the like.
+    """Return a minimiser for SciPy's ``minimize(method=...)``, ``basinhopping`` and the like.
 
     It takes fastopt's options, and returns SciPy's ``OptimizeResult`` with fastopt's `Status`.
 
@@ -48,5 +48,7 @@ def _minimize(
         callback(intermediate_result=OptimizeResult(intermediate_result))
 
     watcher = pass_on if callback is not None and wants_result(callback) else callback
-    result = minimize(fun, x0, args, method, jac, hess, hessp, bounds, constraints, tol, watcher, options)
+    result = minimize(
+        fun, x0, args, method, jac, hess, hessp, bounds, constraints, tol, watcher, options
+    )
     return OptimizeResult({key: value for key, value in result.items() if value is not None})

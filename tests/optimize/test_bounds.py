@@ -26,7 +26,9 @@ def test_random_boxes(method, exact, n, seed):
         residuals = a @ x - b
         return (residuals @ residuals, 2 * residuals @ a) if exact else residuals @ residuals
 
-    result = fastopt.minimize(fun, rng.normal(size=n), (), method, exact, bounds=Bounds(lower, upper))
+    result = fastopt.minimize(
+        fun, rng.normal(size=n), (), method, exact, bounds=Bounds(lower, upper)
+    )
     assert result.success
     expected = lsq_linear(a, b, (lower, upper), method="bvls", tol=1e-14).x
     np.testing.assert_allclose(result.x, expected, rtol=1e-6, atol=1e-6)
@@ -67,5 +69,7 @@ def test_a_linear_function_ends_in_a_corner(method, scale):
 
 @pytest.mark.parametrize("method", ["lbfgs", "newton"])
 def test_a_maximum_on_a_bound_is_left(method):
-    result = fastopt.minimize(lambda x: (np.cos(x), -np.sin(x)), 0, (), method, True, bounds=[(0, 5)])
+    result = fastopt.minimize(
+        lambda x: (np.cos(x), -np.sin(x)), 0, (), method, True, bounds=[(0, 5)]
+    )
     assert result.x == pytest.approx(np.pi)

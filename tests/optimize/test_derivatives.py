@@ -24,7 +24,9 @@ def test_rosenbrock_in_any_units(x, units, scale):
     z, g, h = np.multiply(x, units), rosen_der(np.array(x, float)), rosen_hess(np.array(x, float))
     back = np.outer(units, units) / scale
     size = abs(h).max()
-    np.testing.assert_allclose(fastopt.gradient(fun, z) * units / scale, g, rtol=1e-7, atol=1e-8 * size)
+    np.testing.assert_allclose(
+        fastopt.gradient(fun, z) * units / scale, g, rtol=1e-7, atol=1e-8 * size
+    )
     np.testing.assert_allclose(fastopt.hessian(fun, z, jac=jac) * back, h, atol=1e-7 * size)
     np.testing.assert_allclose(fastopt.hessian(fun, z) * back, h, atol=1e-5 * size)
     assert fastopt.check_gradient(fun, jac, z) < 1e-6

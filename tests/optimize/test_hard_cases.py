@@ -67,8 +67,12 @@ def test_singular_on_a_bound(method, exact):
     jac = (lambda x: 10 - c / x) if exact else None
     with np.errstate(divide="ignore"):
         assert_finds(
-            c / 10, lambda x: np.sum(10 * x - c * np.log(x)), [1, 1], method,
-            jac=jac, bounds=[(0, 4)] * 2,
+            c / 10,
+            lambda x: np.sum(10 * x - c * np.log(x)),
+            [1, 1],
+            method,
+            jac=jac,
+            bounds=[(0, 4)] * 2,
         )
 
 
@@ -204,7 +208,14 @@ def test_functions_that_reuse_keep_or_change_their_arrays(method):
     def run(fun, jac, hess, callback):
         hess = hess if method == "newton" else None
         return fastopt.minimize(
-            fun, [-1.2, 1], (), method, jac, hess, callback=callback, options={"maxiter": 50},
+            fun,
+            [-1.2, 1],
+            (),
+            method,
+            jac,
+            hess,
+            callback=callback,
+            options={"maxiter": 50},
             history=True,
         )
 
@@ -280,7 +291,9 @@ def test_no_minimum_past_an_inflection_or_down_a_valley(method, fun, start, exac
 def test_the_infimum_lies_on_the_edge_of_the_domain(method):
     result = failure_of(
         lambda x: (np.sum((x - 3) ** 2) if x[0] < 1 else np.nan, 2 * (x - 3)),
-        [0, 0], jac=True, method=method,
+        [0, 0],
+        jac=True,
+        method=method,
     )
     assert "bounds" in result.message
 
@@ -295,12 +308,16 @@ def test_a_kink_is_not_taken_for_a_minimum(method, exact, recwarn):
         side = 10 * np.sign(x[1] - x[0] ** 2)
         return [-2 * x[0] * side - 2 * (1 - x[0]), side]
 
-    result = fastopt.minimize(fun, [-1.2, 1], (), method, jac if exact else None, options={"maxiter": 500})
+    result = fastopt.minimize(
+        fun, [-1.2, 1], (), method, jac if exact else None, options={"maxiter": 500}
+    )
     assert not result.success or result.fun < 1e-7
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)
-@pytest.mark.parametrize("fun", [
+@pytest.mark.parametrize(
+    "fun",
+    [
         lambda x: (np.sum(x**4), 4 * x**3),
         lambda x: (np.sum((x - 1) ** 4), 4 * (x - 1) ** 3),
         lambda x: ((x[0] + 3 * x[1] - 1) ** 2, [2, 6] * np.array(x[0] + 3 * x[1] - 1)),
@@ -308,7 +325,8 @@ def test_a_kink_is_not_taken_for_a_minimum(method, exact, recwarn):
         lambda x: ((x[0] - 1) ** 2, [2 * (x[0] - 1), 0]),
         lambda x: (np.sum(np.cosh(x)) - 2, np.sinh(x)),
         lambda x: (0.0, [0, 0]),
-])
+    ],
+)
 @with_and_without_gradient
 def test_minima_that_are_flat_or_not_isolated(method, fun, exact):
     value = fun if exact else lambda x: fun(x)[0]

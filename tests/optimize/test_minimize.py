@@ -87,7 +87,13 @@ def test_the_default_method():
 
 
 @pytest.mark.parametrize(
-    "wrap", [np.ndarray.tolist, np.asfortranarray, scipy.sparse.csr_array, scipy.sparse.linalg.aslinearoperator]
+    "wrap",
+    [
+        np.ndarray.tolist,
+        np.asfortranarray,
+        scipy.sparse.csr_array,
+        scipy.sparse.linalg.aslinearoperator,
+    ],
 )
 def test_any_spelling_of_a_hessian(wrap):
     result = minimize(rosen, START, jac=rosen_der, hess=lambda x: wrap(rosen_hess(x)))
@@ -96,13 +102,19 @@ def test_any_spelling_of_a_hessian(wrap):
 
 @pytest.mark.parametrize(
     ("arguments", "test"),
-    [({"tol": 1e-2}, "gtol"), ({"options": {"gtol": 1e-11}}, "gtol"), ({"options": {"ftol": 1e-3}}, "ftol")],
+    [
+        ({"tol": 1e-2}, "gtol"),
+        ({"options": {"gtol": 1e-11}}, "gtol"),
+        ({"options": {"ftol": 1e-3}}, "ftol"),
+    ],
 )
 def test_given_tolerances_stop_the_run_as_in_scipy(arguments, test):
     result = minimize(rosen, START, jac=rosen_der, history=True, **arguments)
     limit = arguments.get("tol") or arguments["options"][test]
     f = result.history.fun
-    measure = result.history.gradient_norm if test == "gtol" else -np.diff(f) / np.maximum(f[:-1], 1)
+    measure = (
+        result.history.gradient_norm if test == "gtol" else -np.diff(f) / np.maximum(f[:-1], 1)
+    )
     assert result.success
     assert test in result.message
     assert measure[-1] <= limit < measure[:-1].min()
@@ -190,7 +202,11 @@ def test_the_same_bits_on_any_thread_count(method, rng, on_each_thread_count):
 
     def run():
         return minimize(
-            lambda x: (np.sum(d * np.cosh(x - 1)), d * np.sinh(x - 1)), 0 * d, (), method, True,
+            lambda x: (np.sum(d * np.cosh(x - 1)), d * np.sinh(x - 1)),
+            0 * d,
+            (),
+            method,
+            True,
             bounds=scipy.optimize.Bounds(0, d / 9) if method == "lbfgs" else None,
             options={"maxiter": 8},
         ).x

@@ -34,7 +34,9 @@ def slope(x):
 
 
 def start(run, jac=slope, **budget):
-    return minimize(bowl, np.ones(20), jac=jac, **run | {"options": run.get("options", {}) | budget})
+    return minimize(
+        bowl, np.ones(20), jac=jac, **run | {"options": run.get("options", {}) | budget}
+    )
 
 
 @pytest.mark.parametrize("run", RUNS)

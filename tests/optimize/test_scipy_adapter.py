@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import Bounds, OptimizeResult, basinhopping, minimize, rosen, rosen_der, rosen_hess
+from scipy.optimize import (
+    Bounds,
+    OptimizeResult,
+    basinhopping,
+    minimize,
+    rosen,
+    rosen_der,
+    rosen_hess,
+)
 
 from fastopt import Status, scipy_method
 
@@ -20,7 +28,11 @@ def test_gives_scipys_kind_of_result(name, jac):
 @pytest.mark.parametrize("bounds", [Bounds([-2, -2], [0.5, 2]), [(None, 0.5), (None, None)]])
 def test_bounds_args_and_a_joint_gradient(bounds):
     result = minimize(
-        lambda x, a: (a * rosen(x), a * rosen_der(x)), [-1.2, 1], (3,), scipy_method("lbfgs"), True,
+        lambda x, a: (a * rosen(x), a * rosen_der(x)),
+        [-1.2, 1],
+        (3,),
+        scipy_method("lbfgs"),
+        True,
         bounds=bounds,
     )
     np.testing.assert_allclose(result.x, [0.5, 0.25])
@@ -33,14 +45,17 @@ def test_callbacks_tolerances_and_options():
         assert isinstance(intermediate_result, OptimizeResult)
         raise StopIteration
 
-    result = minimize(rosen, [-1.2, 1], method=method, callback=points.append, options={"maxiter": 4})
+    result = minimize(
+        rosen, [-1.2, 1], method=method, callback=points.append, options={"maxiter": 4}
+    )
     assert len(points) == result.nit == 4
     assert minimize(rosen, [-1.2, 1], method=method, callback=stop).status == Status.STOPPED
     assert "gtol" in minimize(rosen, [-1.2, 1], method=method, tol=1e-2).message
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"constraints": {"type": "eq", "fun": sum}}, {"hessp": rosen}, {"options": {"xtol": 1}}]
+    "arguments",
+    [{"constraints": {"type": "eq", "fun": sum}}, {"hessp": rosen}, {"options": {"xtol": 1}}],
 )
 def test_nothing_is_silently_ignored(arguments):
     with pytest.raises(ValueError, match="constraints|hessp|xtol"):

@@ -25,9 +25,13 @@ def test_a_given_step_and_momentum_give_the_recurrence(method, momentum):
         v = momentum * v - 4e-4 * rosen_der(x + momentum * v if method == "nesterov" else x)
         x = x + v
         expected.append(x)
-    np.testing.assert_allclose(iterates(rosen, START, method, 300, rosen_der, **options).x, expected, atol=1e-12)
+    np.testing.assert_allclose(
+        iterates(rosen, START, method, 300, rosen_der, **options).x, expected, atol=1e-12
+    )
 
-    unwatched = fastopt.minimize(rosen, START, (), method, rosen_der, options=options | {"maxiter": 300})
+    unwatched = fastopt.minimize(
+        rosen, START, (), method, rosen_der, options=options | {"maxiter": 300}
+    )
     np.testing.assert_allclose(unwatched.x, x, atol=1e-12)
     assert unwatched.njev < 330
 
@@ -36,7 +40,12 @@ def test_a_given_step_and_momentum_give_the_recurrence(method, momentum):
 def test_a_given_step_converges_without_leaving_its_recurrence(method):
     d = np.array([1, 10, 100.0])
     result = fastopt.minimize(
-        lambda x: (d @ (x - 1) ** 2 / 2, d * (x - 1)), START, (), method, True, options={"step": 0.005}
+        lambda x: (d @ (x - 1) ** 2 / 2, d * (x - 1)),
+        START,
+        (),
+        method,
+        True,
+        options={"step": 0.005},
     )
     assert result.success
     np.testing.assert_allclose(result.x, 1, rtol=1e-6)
@@ -57,7 +66,8 @@ def test_first_order_methods_keep_within_their_bounds(options):
     # Backtracking may settle for half of the step 1 / L.
     scale = (4 if options else 8) * best @ best
     plain, fast = (
-        iterates(worst_function, np.zeros(n), method, 1000, **options).fun[1:] - worst_function(best)[0]
+        iterates(worst_function, np.zeros(n), method, 1000, **options).fun[1:]
+        - worst_function(best)[0]
         for method in ("gd", "nesterov")
     )
     fast_bound = 2 * scale / (k + 1) ** 2

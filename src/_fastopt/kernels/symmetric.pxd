@@ -1,4 +1,4 @@
-"""A symmetric matrix H = L + Lᵀ, stored as the square tiles of L, row by row. Vectors are padded."""
+"""A symmetric matrix H = L + Lᵀ, as the square tiles of L, row by row. Vectors are padded."""
 
 # The doubles that the tiles need, and those that `update_and_multiply` needs as `partial`.
 cdef Py_ssize_t tiles_size(Py_ssize_t n) noexcept nogil

@@ -8,8 +8,7 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from _fastopt.simd cimport (
-    VECTOR_BYTES, both, equal, lane_numbers, lane_sum, less, load, select, splat, store, vdouble,
-    zeros,
+    both, equal, lane_numbers, lane_sum, less, load, select, splat, store, vdouble, zeros,
 )
 from _fastopt.threads cimport run_tasks, threads_for
 

@@ -117,7 +117,9 @@ cdef class InverseBFGS(Curvature):
         """Set hy, making H first if this is its first pair."""
         if self.count == 0:
             self.waiting = False
-            set_identity(self.n, self.tiles.data, 1 / self.init_scale if self.init_scale else first_scale)
+            if self.init_scale:
+                first_scale = 1 / self.init_scale
+            set_identity(self.n, self.tiles.data, first_scale)
         return self.multiply(pair.y, self.hy)
 
     cdef int add_rank_two(self, Pair pair) noexcept nogil:
@@ -134,7 +136,9 @@ cdef class InverseBFGS(Curvature):
     cdef int multiply(self, const double* x, double* out) except -1 nogil:
         cdef const double* s = self.s if self.waiting else NULL
         self.waiting = False
-        return update_and_multiply(self.n, self.tiles.data, self.a, s, self.v, x, out, self.partial.data)
+        return update_and_multiply(
+            self.n, self.tiles.data, self.a, s, self.v, x, out, self.partial.data
+        )
 
     cdef int descend(self, const double* g, double* out, double* slope) except -1 nogil:
         if self.count == 0:
@@ -205,14 +209,14 @@ cdef class DirectBFGS(Curvature):
             return 0
         # The downdate fails only if rounding has eaten B's smallest eigenvalue: begin again.
         if self.count == 0 or not self.modify(pair):
-            self.set_identity(self.init_scale if self.count == 0 and self.init_scale else pair.yy / pair.sy)
+            self.start((self.init_scale if self.count == 0 else 0) or pair.yy / pair.sy)
             if not self.modify(pair):
                 self.count = 0
                 return 0
         self.count += 1
         return 1
 
-    cdef void set_identity(self, double size) noexcept nogil:
+    cdef void start(self, double size) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.n):
             memset(self.factor.row(i), 0, self.n * sizeof(double))

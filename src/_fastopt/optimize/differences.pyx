@@ -188,7 +188,7 @@ cdef class Differences(Objective):
         return max(fabs(self.x[i]), 1e-2 * self.typical[i]) if self.x[i] != 0 else self.typical[i]
 
     cdef double fit_inside(self, Py_ssize_t i, double step) noexcept nogil:
-        """Return the step, turned or shortened to stay in the bounds, as x[i] will really take it."""
+        """Return the step as x[i] will take it: rounded, and turned or cut to fit the bounds."""
         cdef double x = self.x[i]
         if x + step > self.upper[i] and x - self.lower[i] > self.upper[i] - x:
             step = -step

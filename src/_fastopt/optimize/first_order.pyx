@@ -74,7 +74,6 @@ cdef class Momentum(GradientDescent):
         state.decrease = fabs(state.slope) / 2
         return 0
 
-
     cdef int learn(self, State state) except -1 nogil:
         cdef double unused
         self.count = 0 if state.detour else self.count + 1
@@ -110,7 +109,8 @@ cdef class Nesterov(Momentum):
             return state.catch_up() or descend(state, &state.here, self.rate)
 
         self.ahead = Point(self.rows.row(1), self.rows.row(2), 0, False, -1)
-        advance(state.n, state.here.x, NULL, momentum, self.velocity, NULL, NULL, self.ahead.x, unused)
+        advance(state.n, state.here.x, NULL, momentum, self.velocity, NULL, NULL,
+                self.ahead.x, unused)
         cdef int status = state.evaluate(&self.ahead)
         if not status and self.ahead.f < INFINITY:
             status = state.differentiate(&self.ahead)

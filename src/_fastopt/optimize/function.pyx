@@ -82,7 +82,7 @@ cdef class Function(Objective):
         value = self.call(self.fun, x)
         if self.joint:
             if not isinstance(value, (tuple, list)) or len(value) != 2:
-                raise TypeError("With jac=True, fun must return a pair: its value and its gradient.")
+                raise TypeError("With jac=True, fun must return a pair: (value, gradient).")
             value, gradient = value
             read(gradient, "the gradient", self.n, g)
         if isinstance(value, float):
@@ -116,7 +116,7 @@ cdef class Function(Objective):
 
 cdef int require_success(int status) except -1:
     if status:
-        raise ValueError("A compiled function raised an exception. Call it from Python to see which.")
+        raise ValueError("A compiled function raised an exception. Call it from Python to see it.")
     return 0
 
 

@@ -91,31 +91,32 @@ cdef class Newton(Method):
     cdef Py_ssize_t try_factor(self, State state, double shift) except -1 nogil:
         """Factor H, or H + shift·I in `units`, over the free variables. Return the good pivots."""
         cdef Py_ssize_t n = self.n, i, j
-        cdef double* l = self.factor
+        cdef double* out = self.factor
         if not shift and not state.lower:
-            return cholesky(n, self.hessian, n, l, n)
-        memcpy(l, self.hessian, n * n * sizeof(double))
+            return cholesky(n, self.hessian, n, out, n)
+        memcpy(out, self.hessian, n * n * sizeof(double))
         for i in range(n if shift else 0):
             for j in range(i + 1):
-                l[i * n + j] *= self.units[i] * self.units[j]
-            l[i * n + i] += shift
+                out[i * n + j] *= self.units[i] * self.units[j]
+            out[i * n + i] += shift
         for i in range(n):
             if state.is_held(i):
                 for j in range(n):
-                    l[i * n + j] = l[j * n + i] = 0
-                l[i * n + i] = 1
-        return cholesky(n, l, n, l, n)
+                    out[i * n + j] = out[j * n + i] = 0
+                out[i * n + i] = 1
+        return cholesky(n, out, n, out, n)
 
     cdef int step_with_shift(self, State state) except -1 nogil:
         cdef Py_ssize_t n = self.n, i, j
         cdef double* d = state.direction
-        cdef double largest = 0, least, length
+        cdef double largest = 0, entry, least, length
         cdef Scales scales = measure_scales(state)
         for i in range(n):
             self.units[i] = size_of(state, &scales, i) / scales.largest
             d[i] *= self.units[i]
             for j in range(i + 1):
-                largest = max(largest, fabs(self.hessian[i * n + j]) * self.units[i] * self.units[j])
+                entry = self.hessian[i * n + j] * self.units[i] * self.units[j]
+                largest = max(largest, fabs(entry))
 
         self.find_shift(state, max(NEGLIGIBLE * largest, 1e-300), &least)
         cholesky_solve(n, self.factor, n, d)

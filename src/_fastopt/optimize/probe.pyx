@@ -76,16 +76,17 @@ cdef class Probe:
         return 0
 
     cdef double choose_direction(self, State state, Py_ssize_t k, bint explore) noexcept nogil:
-        """Make direction k, one width long and conjugate to those kept. Return 0 if none is left."""
+        """Make direction k, one width long and conjugate to those kept, or return 0."""
         cdef Py_ssize_t n = state.n, i, j
         cdef double* p = state.trial.x
-        cdef double width, length = 0, size = 0 if explore else self.residual_size(state)
+        cdef double width, overlap, length = 0
+        cdef double size = 0 if explore else self.residual_size(state)
         for i in range(n):
             width = width_of(state, &self.scales, i)
             p[i] = width * (scatter(i, k) if explore else -width * self.residual[i] / size)
         for j in range(max(k - self.depth, 0), k):
-            add_scaled(n, -dot(n, self.change(state, j), p) / self.curvatures.data[j % self.depth],
-                 self.direction(j), p)
+            overlap = dot(n, self.change(state, j), p) / self.curvatures.data[j % self.depth]
+            add_scaled(n, -overlap, self.direction(j), p)
         for i in range(n):
             if p[i] != 0:
                 length = max(length, fabs(p[i]) / width_of(state, &self.scales, i))
@@ -139,8 +140,10 @@ cdef bint is_past_parabola(State state) noexcept nogil:
     return state.trial.f - state.here.f - tangent < 0.35 * curvature
 
 
-cdef int difference_towards(State state, double share, const double* p, double* change) except -1 nogil:
-    """Difference along share · p. The variables that a bound blocks go the other way, afterwards."""
+cdef int difference_towards(
+    State state, double share, const double* p, double* change
+) except -1 nogil:
+    """Difference along share · p. Variables that a bound blocks go the other way, afterwards."""
     cdef const double* x = state.here.x
     cdef double ahead
     cdef bint blocked, any_blocked = False

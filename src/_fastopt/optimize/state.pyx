@@ -242,9 +242,11 @@ cdef bint tame_gradient(State state, Point* point) noexcept nogil:
     Only their sign matters there. Return whether the whole gradient is then finite.
     """
     cdef Py_ssize_t i
+    cdef double bound
     if not state.lower:
         return False
     for i in range(state.n):
-        if isinf(point.g[i]) and point.x[i] == (state.lower[i] if point.g[i] > 0 else state.upper[i]):
+        bound = state.lower[i] if point.g[i] > 0 else state.upper[i]
+        if isinf(point.g[i]) and point.x[i] == bound:
             point.g[i] = copysign(1e100, point.g[i])
     return all_finite(state.n, point.g)

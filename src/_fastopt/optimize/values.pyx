@@ -50,7 +50,7 @@ cdef int look_around(State state) except -1 nogil:
 
 
 cdef int look_beyond(State state) except -1 nogil:
-    """Far down an endless valley, rounding hides the slope of its floor beside that of its walls."""
+    """Far down an endless valley, rounding in the walls hides the slope of the floor."""
     cdef double last = state.here.f, drop = 100 * state.rounding()
     cdef int status, doublings
     cdef Py_ssize_t i
@@ -72,7 +72,7 @@ cdef inline double inside(State state, Py_ssize_t i, double x) noexcept nogil:
 
 cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
     """Put the trial point 100 widths off: either way along a scattered line, or along the step."""
-    cdef double length = 0, x, width
+    cdef double length = 0, move, width
     cdef Py_ssize_t i
     if side == 2:
         for i in range(state.n):
@@ -83,10 +83,10 @@ cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
             return False
     for i in range(state.n):
         if side == 2:
-            x = state.here.x[i] + 100 * (state.direction[i] / length)
+            move = state.direction[i] / length
         else:
-            x = state.here.x[i] + (100 if side else -100) * scatter(i, 0) * width_of(state, scales, i)
-        state.trial.x[i] = inside(state, i, x)
+            move = (1 if side else -1) * scatter(i, 0) * width_of(state, scales, i)
+        state.trial.x[i] = inside(state, i, state.here.x[i] + 100 * move)
     return True
 
 
@@ -141,7 +141,9 @@ cdef void place_scattered(State state, Scales* scales, double step, double last)
     cdef Py_ssize_t i
     for i in range(state.n):
         x = state.here.x[i]
-        move = scatter(i, 0) * min(width_of(state, scales, i), scales.resolution * size_of(state, scales, i))
+        # Differences widen with the noise, so they must not space the points that measure it.
+        move = min(width_of(state, scales, i), scales.resolution * size_of(state, scales, i))
+        move *= scatter(i, 0)
         if state.lower:
             if not state.lower[i] <= x + last * move <= state.upper[i]:
                 move = fabs(move) if state.upper[i] - x > x - state.lower[i] else -fabs(move)
