@@ -6,12 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from _fastopt.glm.chunk import Chunk
-from _fastopt.glm.dense import DenseDesign
+import fastopt
 from fastopt import Status
-from fastopt.models import core
-from fastopt.models.families import resolve
-from fastopt.models.sandwich import sandwich
 
 REGULAR = [
     "auto_gamma_inverse",
@@ -34,7 +30,7 @@ REGULAR = [
 
 @pytest.fixture
 def case(reference_data):
-    """`case(name)` gives the data, our fit and R's results."""
+    """`case(name)` gives our fit and R's results."""
     references = json.loads((reference_data / "glm/reference.json").read_text())
 
     def load(name, order="C"):
@@ -43,9 +39,8 @@ def case(reference_data):
         y, weights, offset = (columns.pop(key, None) for key in ("y", "weights", "offset"))
         X = np.array(np.column_stack(list(columns.values())), order=order)
         expected = references[name]
-        family = resolve(expected["family"], expected["link"], int(y.max()) + 1)
-        data = Chunk(DenseDesign(X), y, weights, offset)
-        return data, core.fit(data, family), expected
+        model = expected["family"], expected["link"]
+        return fastopt.glm(X, y, *model, weights=weights, offset=offset), expected
 
     return load
 
@@ -53,7 +48,7 @@ def case(reference_data):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("name", REGULAR)
 def test_matches_r(case, name, order):
-    data, fit, expected = case(name, order)
+    fit, expected = case(name, order)
     assert fit.status == Status.CONVERGED
     assert not fit.on_boundary
     assert_allclose(fit.params, np.array(expected["params"], float), rtol=1e-10)
@@ -63,12 +58,12 @@ def test_matches_r(case, name, order):
     # R's own dispersion and sandwich use the weights of its last iteration but one.
     assert_allclose(fit.dispersion, expected["dispersion"], rtol=1e-5)
     if expected["se_hc0_r"]:
-        robust = np.sqrt(fit.covariance(sandwich(data, fit, "HC0")).diagonal())
+        robust = np.sqrt(fit.cov("HC0").diagonal())
         assert_allclose(robust, np.array(expected["se_hc0_r"], float), rtol=1e-5)
 
 
 def test_optimum_on_the_boundary(case):
-    _, fit, expected = case("birthwt_logbin")
+    fit, expected = case("birthwt_logbin")
     assert fit.status == Status.CONVERGED
     assert fit.on_boundary
     assert np.isnan(fit.se).all()
@@ -79,7 +74,8 @@ def test_optimum_on_the_boundary(case):
     ("name", "columns"), [("endometrial_separated", (1,)), ("brca30_separated", tuple(range(31)))]
 )
 def test_separation(case, name, columns):
-    _, fit, _ = case(name)
+    with pytest.warns(fastopt.ConvergenceWarning, match="firth=True"):
+        fit, _ = case(name)
     assert fit.status == Status.SEPARATED
-    assert fit.separated == columns
+    assert list(fit.separated) == [fit.names[j] for j in columns]
     assert np.flatnonzero(np.isnan(fit.se)).tolist() == list(columns)

@@ -275,7 +275,7 @@ cdef class Irls:
         return 0
 
     cdef double length(self) noexcept nogil:
-        """The step's effect on η, each column's relative to its effect so far if that is very large.
+        """The step's effect on η, each column's relative to its effect so far if that is huge.
 
         The rows' weights play no part, so a step that drives rows to infinity never looks short.
         """
