@@ -107,9 +107,14 @@ def test_minimize_many(compare, rng, jax):
     peer(on_device).block_until_ready()
     fastopt.minimize_many(fun, starts[:2])
 
+    # Some starts lead to the other local minimum.
+    other = scipy.optimize.minimize(
+        rosenbrock, [-1, 1, 1, 1], jac=scipy.optimize.rosen_der, tol=1e-9
+    )
+
     def check(x):
-        # Some starts lead to the other local minimum, so judge by the gradient.
-        assert np.mean(np.abs(scipy.optimize.rosen_der(x.T)).max(axis=0) < 1e-4) > 0.99
+        error = np.minimum(np.abs(x - 1).max(axis=1), np.abs(x - other.x).max(axis=1))
+        assert np.mean(error < 1e-5) > 0.99
 
     compare(
         "minimize_many, compiled 4-D Rosenbrock, per fit",

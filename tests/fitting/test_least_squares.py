@@ -119,7 +119,6 @@ def test_robust_losses_match_scipy(loss):
     theirs = scipy.optimize.least_squares(decay, BEST, decay_jacobian, **settings, **TIGHT)
     assert_allclose(result.x, theirs.x, rtol=1e-6)
     assert_allclose(result.cost, theirs.cost, rtol=1e-10)
-    assert_allclose(result.se, least_squares(decay, BEST).se, rtol=0.8)
 
 
 def test_a_wild_outlier_does_not_hide_the_rest():

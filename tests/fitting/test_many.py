@@ -64,6 +64,13 @@ def test_a_start_far_too_small_does_not_cross_a_pole(rng):
     assert_allclose(curve_fit_many(lambda t, top, half: top * t / (half + t), T, y).x, truth)
 
 
+@pytest.mark.parametrize("loss", ["linear", "soft_l1", "huber", "cauchy", "arctan"])
+def test_standard_errors_match_the_scatter_of_repeated_fits(loss, rng):
+    y = 2 * np.exp(-T) + 1 + 0.02 * rng.standard_t(4, (2000, 50))
+    fits = curve_fit_many(decay, T, y, [2, 1, 1], loss=loss, f_scale=0.05)
+    assert_allclose(np.sqrt(np.mean(fits.se**2, axis=0)), fits.x.std(axis=0), rtol=0.15)
+
+
 def test_a_bad_row_fails_alone_with_one_warning(curves):
     clean = curve_fit_many(decay, T, curves[:9], [1, 1, 0])
     y, t, starts = curves[:9].copy(), np.tile(T, (9, 1)), np.tile([1.0, 1, 0], (9, 1))

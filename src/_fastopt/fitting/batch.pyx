@@ -3,6 +3,8 @@
 A worker keeps nothing from one problem to the next, so the bits do not depend on who solved what.
 """
 
+from time import perf_counter
+
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.string cimport memcpy
@@ -140,6 +142,10 @@ cdef class FitWorker(Worker):
         return 0
 
 
+cdef enum:
+    TRIAL = 64  # problems that are timed, to choose how many make a task
+
+
 cdef struct Job:
     PyObject** workers
     Py_ssize_t start, stop, group
@@ -154,9 +160,21 @@ cdef void solve_group(void* context, Py_ssize_t task, int thread) noexcept nogil
 
 def solve_range(tuple workers, Py_ssize_t start, Py_ssize_t stop):
     """Solve problems start … stop − 1, on a thread for each worker. They must not need the GIL."""
-    # Groups keep threads off each other's cache lines, and must stay short for Ctrl-C's sake.
-    cdef Py_ssize_t group = 8 if stop - start >= 4096 else 1
-    cdef Job job = Job(PySequence_Fast_ITEMS(<PyObject*>workers), start, stop, group)
-    cdef int threads = len(workers)
+    cdef Job job = Job(PySequence_Fast_ITEMS(<PyObject*>workers), start, stop, 1)
+    if stop - start < 16 * TRIAL:
+        run_job(&job, len(workers))
+        return
+
+    # Groups keep threads off each other's cache lines, but must be brief for Ctrl-C's sake.
+    job.stop = start + TRIAL
+    began = perf_counter()
+    run_job(&job, len(workers))
+    job.group = 8 if perf_counter() - began < 1e-3 * TRIAL else 1
+    job.start, job.stop = job.stop, stop
+    run_job(&job, len(workers))
+
+
+cdef int run_job(Job* job, int threads) except -1:
     with nogil:
-        run_tasks((stop - start + group - 1) // group, threads, solve_group, &job)
+        run_tasks((job.stop - job.start + job.group - 1) // job.group, threads, solve_group, job)
+    return 0
