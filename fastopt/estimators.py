@@ -20,11 +20,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from _fastopt.glm.family import terms
 from fastopt.models import glm
 from fastopt.models.families import NegativeBinomial, Tweedie, resolve
-from fastopt.models.prepare import prepare
 from fastopt.models.training import (
     read_labels,
     read_training_data,
     solve,
+    source_of,
     validate_parameters,
     without_nan,
 )
@@ -74,8 +74,8 @@ class LogisticRegression(linear_model.LogisticRegression):
         family = "binomial" if len(classes) == 2 else "multinomial"
         intercept = self.fit_intercept and not synthetic
         start = self._start(len(classes), X.shape[1], l1 + l2 > 0) if self.warm_start else None
-        prepared = prepare(X, codes, family, weights=weights, intercept=intercept)
-        fit = solve(self, prepared, l1, l2, start)
+        source = source_of(X, family, intercept, y=codes, weights=weights)
+        fit = solve(self, source, l1, l2, start)
 
         params = without_nan(fit).reshape(-1, fit.params.shape[-1])
         if len(classes) > 2:
@@ -213,13 +213,11 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
             start = np.r_[self.intercept_, self.coef_] if self.fit_intercept else self.coef_
 
         offset = None if offset is None else np.asarray(offset)
-        prepared = prepare(
-            X, y, family, weights=weights, offset=offset, intercept=self.fit_intercept
-        )
-        if prepared.coding.classes not in (None, [False, True]):
+        source = source_of(X, family, self.fit_intercept, y=y, weights=weights, offset=offset)
+        if source.coding.classes not in (None, [False, True]):
             raise ValueError("A binomial GLMRegressor needs y between 0 and 1.")
         l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
-        fit = solve(self, prepared, l1, l2, start, self.tol)
+        fit = solve(self, source, l1, l2, start, self.tol)
         params = without_nan(fit)
         self.coef_: np.ndarray = params[1:] if self.fit_intercept else params
         self.intercept_: float = float(params[0]) if self.fit_intercept else 0.0

@@ -1,6 +1,5 @@
 """From the data arguments of `glm` to numbers: read the rows, learn names and labels, encode."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from fastopt.models.families import resolve
 from fastopt.models.formulas import FormulaEncoder
 from fastopt.models.frames import collected, is_frame, open_frame
 from fastopt.models.labels import encode_response, find_classes
-from fastopt.models.rows import Rows, read_rows
+from fastopt.models.rows import Rows
 
 
 class Prepared:
@@ -45,25 +44,6 @@ class Prepared:
         if self.kept is not None:
             renumber_rows(error, np.flatnonzero(self.kept).__getitem__)
         return error
-
-
-def prepare(
-    X: Any,
-    y: Any = None,
-    family: Any = None,
-    link: str | None = None,
-    data: Any = None,
-    weights: Any = None,
-    offset: Any = None,
-    groups: Any = None,
-    intercept: bool = True,
-    missing: str = "raise",
-    scope: Mapping[str, Any] | None = None,
-) -> Prepared:
-    """Read the data arguments of `glm`. `scope` holds the caller's variables, for a formula."""
-    X, given, data, formula = sort_arguments(X, y, data, weights, offset, groups, scope)
-    rows = read_rows(X, given, data, missing, formula)
-    return learn(rows, formula, family, link, intercept, offset)
 
 
 def sort_arguments(

@@ -12,9 +12,9 @@ from _fastopt import errors
 from fastopt.models import solvers
 from fastopt.models.columns import abridged, categorise
 from fastopt.models.frames import as_matrix, numeric_columns
+from fastopt.models.local import Local
 from fastopt.models.messages import ENDINGS
 from fastopt.models.monitor import Monitor
-from fastopt.models.prepare import Prepared
 from fastopt.status import Status
 
 SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
@@ -77,14 +77,19 @@ def read_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, labels.codes
 
 
-def solve(model: Any, prepared: Prepared, l1: float, l2: float, start: Any, tol: Any = None) -> Any:
+def source_of(X: Any, family: Any, intercept: bool, **vectors: Any) -> Local:
+    given = {name: values for name, values in vectors.items() if values is not None}
+    return Local(X, given, None, None, "raise", family, None, intercept)
+
+
+def solve(model: Any, source: Local, l1: float, l2: float, start: Any, tol: Any = None) -> Any:
     """Fit without the statistics that an estimator does not show, and warn of a failure."""
     monitor = Monitor(progress=True) if model.verbose else None
     try:
         fit = solvers.fit(
-            prepared.chunk(),
-            prepared.family,
-            prepared.matrix,
+            source.data,
+            source.family,
+            source.matrix,
             l2=l2,
             l1=l1,
             start=start,
@@ -94,12 +99,12 @@ def solve(model: Any, prepared: Prepared, l1: float, l2: float, start: Any, tol:
             inference=False,
         )
     except ValueError as error:
-        raise prepared.explain(error) from None
+        raise source.explain(error) from None
     finally:
         if monitor is not None:
             monitor.close()
     if fit.status == Status.SEPARATED:
-        names = abridged([prepared.coding.names[j] for j in fit.separated])
+        names = abridged([source.coding.names[j] for j in fit.separated])
         message = f"The data are separated: there is no finite estimate for {names}."
     elif fit.status == Status.MAX_ITERATIONS:
         message = f"The fit did not converge in max_iter={model.max_iter} iterations."
