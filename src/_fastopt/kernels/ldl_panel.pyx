@@ -4,9 +4,9 @@ The rest of A is not updated until the panel ends, so each candidate row is brou
 when it is needed. D's diagonal takes the place of L's, and `couplings` holds its off-diagonal.
 """
 
-from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
+from _fastopt.kernels.pivot cimport first_largest
 from _fastopt.simd cimport (
     at_most, both, equal, filled, invert, lane_max, lane_numbers, lanes, larger, less, load,
     magnitude, select, splat, store, zeros,
@@ -59,8 +59,7 @@ cdef Py_ssize_t update_row(
         columns += filled(columns, width)
         start += width
     largest[0] = lane_max(best)
-    is_best = equal(best, splat(largest[0]))
-    return <Py_ssize_t>-lane_max(select(is_best, -best_columns, filled(best, -INFINITY)))
+    return <Py_ssize_t>first_largest(best, best_columns)
 
 
 cdef inline void exchange_columns(

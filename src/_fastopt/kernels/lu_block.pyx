@@ -4,15 +4,13 @@ That panel is transposed, a square at a time, so that the search for a pivot and
 both run along vectors.
 """
 
-from libc.math cimport INFINITY
-
 from _fastopt.kernels.multiply cimport add_product
+from _fastopt.kernels.pivot cimport first_largest
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
 from _fastopt.kernels.substitution cimport substitute_block
 from _fastopt.kernels.tile cimport TILE_VECTORS
 from _fastopt.simd cimport (
-    both, equal, filled, lane_max, lane_numbers, lanes, larger, less, load, magnitude, select,
-    splat, store, zeros,
+    equal, filled, lane_numbers, lanes, larger, less, load, magnitude, select, splat, store, zeros,
 )
 
 
@@ -35,49 +33,43 @@ cdef void exchange_rows(
         exchange(n, a + i * step, a + swaps[i] * step)
 
 
-cdef inline Py_ssize_t eliminate(
-    Py_ssize_t squares, Py_ssize_t column, const real* u, real* panel
+cdef inline double eliminate(
+    Py_ssize_t squares, Py_ssize_t column, double pivot, real* u, real* panel
 ) noexcept nogil:
-    """Eliminate with row u of U, and return the next column's pivot row. Column −1 only searches.
+    """Move the pivot row to u and eliminate with it. Column −1 does neither.
 
-    Rows of U stay in the panel as dead lanes, which the search leaves out.
+    Returns the next column's pivot row, or −1 if that column is zero. No row moves: a multiplier of
+    exactly one clears the pivot row, and so takes it out of every later search.
     """
-    cdef Py_ssize_t width = lanes(panel), later, _
-    cdef real divisor = 1 if column < 0 or u[column] == 0 else u[column]
+    cdef Py_ssize_t width = lanes(panel), row = <Py_ssize_t>pivot, later, _
+    cdef const real* entries = panel + (row & -width) * width + (row & (width - 1))
+    cdef real divisor = 1, next_entry = 0
+    if column >= 0:
+        if entries[column * width] != 0:
+            divisor = entries[column * width]
+        next_entry = entries[min(column + 1, width - 1) * width]
+        for later in range(width):
+            u[later] = entries[later * width]
+
     rows = lane_numbers(panel)
-    done = filled(rows, column)
-    best = zeros(panel)
-    best_rows = filled(rows, column + 1)
+    best = multipliers = zeros(panel)
+    best_rows = filled(rows, -1)
     for _ in range(squares):
         if column >= 0:
             multipliers = load(panel + column * width) / splat(divisor)
+            multipliers = select(equal(rows, filled(rows, pivot)), filled(rows, 1), multipliers)
             store(panel + column * width, multipliers)
-            for later in range(column + 1, width):
-                store(
-                    panel + later * width, load(panel + later * width) - multipliers * splat(u[later])
-                )
         if column + 1 < width:
-            sizes = both(less(done, rows), magnitude(load(panel + (column + 1) * width)))
-            best_rows = select(less(best, sizes), rows, best_rows)
-            best = larger(sizes, best)
+            rest = load(panel + (column + 1) * width) - multipliers * splat(next_entry)
+            store(panel + (column + 1) * width, rest)
+            best_rows = select(less(best, magnitude(rest)), rows, best_rows)
+            best = larger(magnitude(rest), best)
+        for later in range(column + 2, width if column >= 0 else 0):
+            rest = load(panel + later * width) - multipliers * splat(u[later])
+            store(panel + later * width, rest)
         rows += filled(rows, width)
         panel += width * width
-    is_best = equal(best, splat(lane_max(best)))
-    return <Py_ssize_t>-lane_max(select(is_best, -best_rows, filled(rows, -INFINITY)))
-
-
-cdef inline void take_row(Py_ssize_t row, Py_ssize_t pivot, real* panel, real* u) noexcept nogil:
-    """Move the pivot row out to u, and `row` into its place."""
-    cdef Py_ssize_t width = lanes(panel), j
-    cdef real* square = panel + (pivot & -width) * width
-    pivot &= width - 1
-
-    # Whole vectors are stored, since a load cannot be served from a narrower store in flight.
-    is_pivot = equal(lane_numbers(panel), splat(<real>pivot))
-    for j in range(width):
-        u[j] = square[j * width + pivot]
-        moved = select(is_pivot, splat(panel[j * width + row]), load(square + j * width))
-        store(square + j * width, moved)
+    return first_largest(best, best_rows)
 
 
 cdef void factor_panel(
@@ -87,27 +79,36 @@ cdef void factor_panel(
     cdef real square[SQUARE_SIZE]
     cdef real top[SQUARE_SIZE]
     cdef Py_ssize_t width = lanes(a), rows = m - first, squares = (rows + width - 1) // width
-    cdef Py_ssize_t columns = min(width, n - first), index, i, pivot
+    cdef Py_ssize_t columns = min(width, n - first), index, i, row, place
     cdef real* corner = a + first * step + first
     for index in range(squares):
         load_transposed(rows - index * width, width, corner + index * width * step, step, &square[0])
         for i in range(width):
             store(panel + (index * width + i) * width, load(&square[i * width]))
 
-    pivot = eliminate(squares, -1, &top[0], panel)
+    # Only the top rows are displaced by the exchanges to come. The last slot stands for the rest.
+    cdef int occupants[17]
+    cdef int places[17]
+    for i in range(width + 1):
+        occupants[i] = places[i] = i
+    cdef double pivot = eliminate(squares, -1, 0, &top[0], panel)
     for i in range(columns):
-        take_row(i, pivot, panel, &top[i * width])
-        swaps[first + i] = first + pivot
-        if i + 1 < rows:
-            pivot = eliminate(squares, i, &top[i * width], panel)
+        if pivot < 0:
+            pivot = occupants[i]
+        row = <Py_ssize_t>pivot
+        place = places[min(row, width)] + max(row - width, 0)
+        swaps[first + i] = first + place
+        places[occupants[i]] = place
+        occupants[min(place, width)] = occupants[i]
+        pivot = eliminate(squares if i + 1 < rows else 0, i, pivot, &top[i * width], panel)
 
-    if n > width:
-        exchange_rows(first, first + columns, swaps, n, a, step)
-    for index in range(columns // width, squares if rows > columns else 0):
+    for index in range(squares if rows > columns else 0):
         load_transposed(width, width, panel + index * width * width, width, &square[0])
         for i in range(width):
             if index * width + i < rows:
                 store(corner + (index * width + i) * step, load(&square[i * width]))
+    if m > columns:
+        exchange_rows(first, first + columns, swaps, n, a, step)
     for i in range(columns):
         store(corner + i * step, load(&top[i * width]))
 

@@ -43,7 +43,7 @@ cdef inline void give_back(char* room, void* scratch) noexcept nogil:
 
 cdef inline int pipeline_threads(double flops, size_t size) noexcept nogil:
     """Threads for tasks that read each other's output, which is slow between distant cores."""
-    return threads_for(flops * size / 8) if flops * size > 8e7 else 1
+    return threads_for(flops * size / 8) if flops * size > 2.5e7 else 1
 
 
 cdef inline Py_ssize_t* lone_counter(Py_ssize_t* room) noexcept nogil:

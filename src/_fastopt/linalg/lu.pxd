@@ -9,7 +9,7 @@ from _fastopt.real cimport real
 
 
 cdef inline Py_ssize_t lu_width(Py_ssize_t n, size_t size) noexcept nogil:
-    return spread_step(n, size) if n <= 160 else strip_width(n, size)
+    return spread_step(n, size) if n <= 200 else strip_width(n, size)
 
 
 # Factor A, which may have any steps. Step i exchanges rows i and swaps[i]. A zero pivot is left in U.

@@ -9,10 +9,10 @@ from numpy cimport npy_intp
 
 from _fastopt.arrays cimport as_real, empty
 from _fastopt.forms cimport (
-    CHOLESKY_FACTOR, DIAGONAL, GENERAL, PERMUTATION, UNIT_UPPER, UNKNOWN,
+    CHOLESKY_FACTOR, DIAGONAL, GENERAL, PERMUTATION, UNIT_TRIANGULAR, UNKNOWN,
 )
 from _fastopt.kernels.groups cimport Steps
-from _fastopt.kernels.lanes cimport Form as LaneForm, solve_lanes
+from _fastopt.kernels.lanes cimport solve_lanes
 from _fastopt.linalg.blocks cimport ROOM, SMALL_BYTES, borrow, give_back
 from _fastopt.linalg.call cimport (
     FILL, IGNORE, as_square, batch_of, fail, flattened, is_single, parse_errors, parse_form,
@@ -93,7 +93,7 @@ cdef Py_ssize_t solve_in_lanes(
     cdef const real* a = <const real*>item_of(job.a, first, sizeof(real)).data
     cdef const real* b = <const real*>item_of(job.b, first, sizeof(real)).data
     return solve_lanes(
-        <LaneForm>(GENERAL if job.form == UNKNOWN else job.form), count, job.n, job.k,
+        GENERAL if job.form == UNKNOWN else job.form, count, job.n, job.k,
         a, Steps(job.a.item, job.a.row, job.a.column), b, Steps(job.b.item, job.b.row, job.b.column),
         x + first * job.n * job.k, doubtful, work,
     )
@@ -133,7 +133,7 @@ cdef object solve_job(Job* job, tuple batch, ndarray a, ndarray b):
 
     cdef Report report
     cdef Py_ssize_t failed = -1
-    cdef bint in_lanes = job.systems == NULL and (job.form <= UNIT_UPPER or job.form == UNKNOWN)
+    cdef bint in_lanes = job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN)
     if job.n * job.k:
         failed = run_items(
             count, job.n, job.k, <Group>solve_group if in_lanes else <Group>NULL, solve_item, job, &report
