@@ -11,7 +11,7 @@ import numpy as np
 from _fastopt.linalg.broadcast import Array
 from _fastopt.linalg.fits import add_gradients, compress, fit, noise_level, twofold_gradient
 from fastopt.chunks import Chunks
-from fastopt.linalg.least_squares import LstsqResult, checked_arrays, in_single_precision, refuse
+from fastopt.linalg.least_squares import LstsqResult, checked_arrays, refuse
 
 
 class Summary(NamedTuple):
@@ -38,11 +38,12 @@ def fit_chunks(a: Any, b: Any, weights: Any, rcond: float | None) -> LstsqResult
 
     n = total.a.shape[1]
     noise = noise_level(total.rows, n, total.a_is_single)
-    solution = fit(total.a, total.b, None, rcond, noise, gradient)
+    single = total.a_is_single and total.b_is_single
+    solution = fit(total.a, total.b, None, rcond, single, noise, gradient)
     x, rss, rank, core = solution or refuse(total.a, total.b)
     result = LstsqResult(x, rank, rss if x.ndim == 2 else rss[0], total.rows, core)
     result.passes = chunks.passes
-    return in_single_precision(result) if total.a_is_single and total.b_is_single else result
+    return result
 
 
 def summarise_chunk(a: Any, b: Any, weights: Any) -> Summary | None:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from _fastopt.arrays import as_double, as_real, require_finite
 from _fastopt.linalg.broadcast import Array, Broadcast, require_rows
 from _fastopt.linalg.fits import fit
+from fastopt.chunks import is_dask
 from fastopt.stored import Stored
 
 __all__ = ["LstsqResult", "lstsq"]
@@ -120,21 +121,17 @@ def lstsq(
     """
     if rcond is not None:
         rcond = checked_rcond(rcond)
-    if weights is not None or type(a) is not np.ndarray or type(b) is not np.ndarray:
-        from fastopt.chunks import is_dask
+    if is_dask(a) or is_dask(b) or is_dask(weights):
+        from fastopt.linalg.chunked import fit_chunks
 
-        if is_dask(a) or is_dask(b) or is_dask(weights):
-            from fastopt.linalg.chunked import fit_chunks
-
-            return fit_chunks(a, b, weights, rcond)
+        return fit_chunks(a, b, weights, rcond)
 
     a, b, weights = checked_arrays(a, b, weights)
+    single = a.itemsize == b.itemsize == 4
     if a.ndim == 2 and b.ndim <= 2 and a.size and b.size and (weights is None or weights.ndim == 1):
-        x, rss, rank, core = fit(a, b, weights, rcond) or refuse(a, b)
-        result = LstsqResult(x, rank, rss if b.ndim == 2 else rss[0], len(a), core)
-    else:
-        result = fit_stack(a, b, weights, rcond)
-    return in_single_precision(result) if a.itemsize == b.itemsize == 4 else result
+        x, rss, rank, core = fit(a, b, weights, rcond, single) or refuse(a, b)
+        return LstsqResult(x, rank, rss if b.ndim == 2 else rss[0], len(a), core)
+    return fit_stack(a, b, weights, rcond, single)
 
 
 def checked_rcond(rcond: float) -> float:
@@ -180,16 +177,7 @@ def refuse(a: Array, b: Array) -> NoReturn:
     raise np.linalg.LinAlgError("The least-squares solution overflows. Rescale a or b.")
 
 
-def in_single_precision(result: LstsqResult) -> LstsqResult:
-    with np.errstate(over="ignore"):
-        result.x = result.x.astype(np.float32)
-        result.rss = result.rss.astype(np.float32)
-    if not np.isfinite(result.x).all():
-        raise np.linalg.LinAlgError("The least-squares solution overflows float32. Use float64.")
-    return result
-
-
-def fit_stack(a: Array, b: Array, weights: Array | None, rcond: float | None) -> LstsqResult:
+def fit_stack(a: Array, b: Array, weights: Array | None, rcond: float | None, single: bool) -> LstsqResult:
     m, n = a.shape[-2:]
     batch = a.shape[:-2]
     if weights is not None:
@@ -204,15 +192,16 @@ def fit_stack(a: Array, b: Array, weights: Array | None, rcond: float | None) ->
     items = np.broadcast_to(a, (*batch, m, n)).reshape(math.prod(batch), m, n)
 
     if items.size and layout.b.size:
-        x, rss, rank, cores = fit(items, layout.b, weights, rcond) or refuse(a, b)
+        x, rss, rank, cores = fit(items, layout.b, weights, rcond, single) or refuse(a, b)
     else:
         require_finite(b, "b")
-        x = np.zeros((len(items), n, layout.b.shape[2]))
+        x = np.zeros((len(items), n, layout.b.shape[2]), np.result_type(a, b))
         rss = weighted_copy(layout.b, weights)
-        rss = np.einsum("imk,imk->ik", rss, rss, dtype=float)
+        rss = np.einsum("imk,imk->ik", rss, rss).astype(x.dtype)
         rank, cores = np.zeros(len(items), np.intp), None
         if items.size:
-            rank = (fit(items, np.zeros((len(items), m, 1)), weights, rcond) or refuse(a, b))[2]
+            zeros = np.zeros((len(items), m, 1))
+            rank = (fit(items, zeros, weights, rcond, single) or refuse(a, b))[2]
     if cores is None:
         cores = weighted_copy(items, weights)
 

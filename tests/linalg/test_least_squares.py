@@ -91,13 +91,16 @@ def test_ill_conditioned_problems_are_solved_to_full_precision(rng, shape, condi
         assert relative_error(fit.x, exact_solution(a, b)) < 1e-12
 
 
-def test_many_right_hand_sides(rng):
-    a = np.vander(np.linspace(0, 1, 30), 7)
-    b = rng.standard_normal((30, 1000))
+@pytest.mark.parametrize("condition", [2, 300, 1e5])
+@pytest.mark.parametrize("shape", [(30, 7), (7, 30), (20, 90)])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_many_right_hand_sides(rng, shape, condition, copies):
+    a = np.tile(with_condition(rng, *shape, condition), copies)
+    b = rng.standard_normal((len(a), 600))
     fit = fastopt.lstsq(a, b)
-    expected, rss, *_ = np.linalg.lstsq(a, b)
-    assert relative_error(fit.x, expected) < 1e-11
-    assert_allclose(fit.rss, rss, rtol=1e-11)
+    expected = np.linalg.lstsq(a, b)[0]
+    assert relative_error(fit.x, expected) < 50 * EPS * condition
+    assert_allclose(fit.rss, ((a @ expected - b) ** 2).sum(axis=0), rtol=1e-10, atol=1e-18)
 
 
 @pytest.mark.parametrize("shape", [(12, 4), (3000, 30), (5, 9)])
@@ -236,6 +239,8 @@ def test_rcond_truncates_the_singular_values(rng, shape, rcond):
 @pytest.mark.parametrize("shape", [(40_000, 30), (1500, 200), (300, 250), (60, 9000)])
 def test_same_bits_on_any_thread_count(rng, on_each_thread_count, shape):
     a, b = rng.standard_normal(shape) + 100, rng.standard_normal(shape[0])
+    assert_array_equal(*on_each_thread_count(lambda: fastopt.lstsq(a, b).x))
+    a[:, -3:] = a[:, :3]
     assert_array_equal(*on_each_thread_count(lambda: fastopt.lstsq(a, b).x))
 
 

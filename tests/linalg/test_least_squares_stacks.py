@@ -144,7 +144,7 @@ def test_a_non_finite_entry_is_named(rng, shape, value, name):
         ({"rcond": "small"}, TypeError, "rcond"),
         ({"b": [1j, 0, 0]}, TypeError, "b is complex"),
         ({"a": 1e-300 * np.eye(3), "b": [1e300] * 3}, np.linalg.LinAlgError, "overflows"),
-        ({"a": np.float32([[1e-30]]), "b": np.float32([1e30])}, np.linalg.LinAlgError, "float32"),
+        ({"a": np.float32([[1e-30]]), "b": np.float32([1e30])}, np.linalg.LinAlgError, "overflows"),
     ],
 )
 def test_bad_arguments(arguments, error, message):

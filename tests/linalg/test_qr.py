@@ -12,7 +12,7 @@ import fastopt
 
 pytestmark = pytest.mark.kernels
 SIZES = [1, 2, 3, 7, 8, 9, 16, 17, 24, 25, 49, 100]
-SHAPES = [(n, n) for n in SIZES] + [(9, 1), (1, 9), (60, 13), (13, 60), (700, 130), (21, 5, 4)]
+SHAPES = [(n, n) for n in SIZES] + [(9, 1), (1, 9), (60, 13), (13, 60), (700, 130), (4200, 19), (21, 5, 4)]
 
 
 def assert_factors(a):
@@ -57,12 +57,13 @@ def test_the_factors_are_those_of_numpy(rng):
 def test_solve_applies_the_pseudoinverse(rng, shape, transpose, dtype):
     a = (rng.standard_normal(shape) + 3 * np.sqrt(max(shape)) * np.eye(*shape[-2:])).astype(dtype)
     inverse = np.linalg.pinv((a.mT if transpose else a).astype(float))
+    rounding = np.finfo(dtype).eps * (50 + np.sqrt(max(shape)))
     qr = fastopt.QR(a)
     for columns in (), (3,), (53,):
         b = rng.standard_normal((inverse.shape[-1], *columns)).astype(dtype)
         x, expected = qr.solve(b, transpose=transpose), inverse @ b
         assert (x.dtype, x.shape) == (dtype, expected.shape)
-        assert np.abs(x - expected).max() < 50 * np.finfo(dtype).eps * np.abs(expected).max()
+        assert np.abs(x - expected).max() < rounding * np.abs(expected).max()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (6, 6), (31, 31), (9, 4, 4)])

@@ -24,6 +24,10 @@ cdef Strips lay_out(
 ) noexcept nogil:
     cdef Py_ssize_t width = VECTOR_BYTES // 8 if itemsize == 8 else VECTOR_BYTES // 4
     cdef Py_ssize_t stride = min(max((columns + width - 1) & -width, width), TILE_VECTORS * width)
+
+    # A few long strips would outgrow the cache and leave threads idle, so make them narrow.
+    if rows > 4096 and columns < 4 * stride:
+        stride = width
     cdef Py_ssize_t count = (columns + stride - 1) // stride
     cdef Py_ssize_t total = count * rows * stride + reflectors * width
     return Strips(rows, columns, reflectors, folding, count, stride, rows * stride, total)

@@ -35,7 +35,9 @@ cdef double add_gradient(
     while first < stop:
         active = min(width, stop - first)
         gather_widened(active, 1, n, shifted(a, first, 0, 0), work)
-        if column >= 0:
+        if column >= 0 and b.steps.item == 1 and not b.single:
+            target = load_first(<const double*>b.data + column * b.steps.column + first, active)
+        elif column >= 0:
             gather_widened(active, 1, 1, shifted(b, first, 0, column), elements(&target))
         if system.scales != NULL:
             for j in range(n):

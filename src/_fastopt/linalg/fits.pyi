@@ -11,6 +11,7 @@ def fit(
     b: Array,
     weights: Array | None,
     rcond: float | None,
+    single: bool,
     noise: float | None = None,
     remote: Callable[[int, Array, Array | None], Array] | None = None,
 ) -> tuple[Array, Array, Any, Array | None] | None: ...

@@ -17,7 +17,8 @@ from _fastopt.kernels.groups cimport Steps, View, shifted
 from _fastopt.kernels.lane_fits cimport fit_lanes, fit_lanes_work
 from _fastopt.kernels.residuals cimport System, add_twofold_vector
 from _fastopt.kernels.vector cimport all_finite
-from _fastopt.linalg.least_squares cimport NOT_FINITE, SOLVED, UNSETTLED, Problem, solve_problem
+from _fastopt.linalg.least_squares cimport solve_problem
+from _fastopt.linalg.problem cimport NOT_FINITE, SOLVED, UNSETTLED, Problem
 from _fastopt.linalg.reduction cimport summarise
 from _fastopt.linalg.refinement cimport gradient
 from _fastopt.linalg.stack cimport Operand, operand, run_stack
@@ -128,10 +129,19 @@ cdef int solve_batch(Batch* batch, Py_ssize_t count) except -1 nogil:
     return True
 
 
-def fit(ndarray a, ndarray b, ndarray weights, rcond, noise=None, remote=None):
+cdef ndarray narrowed(ndarray array):
+    """In float32, without NumPy's warning about overflow."""
+    cdef ndarray result = empty(array.ndim, array.shape, True)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(array)):
+        (<float*>PyArray_DATA(result))[i] = (<double*>PyArray_DATA(array))[i]
+    return result
+
+
+def fit(ndarray a, ndarray b, ndarray weights, rcond, bint single, noise=None, remote=None):
     """Return x, rss, the ranks and the cores (see `Problem`), or None if anything is not finite.
 
-    All are float64 or integers. The cores are None for a stack that went through the lanes.
+    x and rss are float32 if `single`. The cores are None for a stack that went through the lanes.
     """
     cdef Batch batch
     cdef System system = system_of(a, b, weights)
@@ -160,7 +170,7 @@ def fit(ndarray a, ndarray b, ndarray weights, rcond, noise=None, remote=None):
         problem.remote = <void*>remote
     problem.noise = noise_level(m, n, system.a.single) if noise is None else noise
     problem.rcond = problem.noise if rcond is None else rcond
-    problem.accuracy = FLT_EPSILON if system.a.single and system.b.single else 4096 * DBL_EPSILON
+    problem.accuracy = FLT_EPSILON if single else 4096 * DBL_EPSILON
     problem.x = <double*>PyArray_DATA(x)
     problem.x_step = k
     problem.rss = <double*>PyArray_DATA(rss)
@@ -169,9 +179,14 @@ def fit(ndarray a, ndarray b, ndarray weights, rcond, noise=None, remote=None):
     cdef bint finite
     with nogil:
         finite = solve_batch(&batch, items * batch.parts)
-    if not finite or not all_finite(items * n * k, <const double*>problem.x):
+    if not finite:
         return None
-    return x, rss, ranks if stacked else rank, cores
+    if single:
+        x, rss = narrowed(x), narrowed(rss)
+        finite = all_finite(items * n * k, <const float*>PyArray_DATA(x))
+    else:
+        finite = all_finite(items * n * k, <const double*>PyArray_DATA(x))
+    return (x, rss, ranks if stacked else rank, cores) if finite else None
 
 
 def compress(ndarray a, ndarray b, ndarray weights):

@@ -17,8 +17,9 @@ cdef double largest_singular_value(
 ) noexcept nogil
 
 # Householder QR with column pivoting, until no column has a remainder above `floor`, or for at most
-# `table.rank` steps. Sets the rank, and returns the largest remainder left.
-cdef double factor_pivoted(Table* table, double floor) except -1 nogil
+# `table.rank` steps. Sets the rank, and returns the largest remainder if that ended it.
+# `work` is 2(n + k) doubles.
+cdef double factor_pivoted(Table* table, double floor, double* work) except -1 nogil
 
 # Rotate a summary (see reduction.pxd) onto the singular vectors of its matrix, drop those below
 # `rcond` times the largest, and return the rank.

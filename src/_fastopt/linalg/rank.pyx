@@ -8,12 +8,28 @@ from numpy cimport PyArray_DATA, import_array, ndarray
 
 from _fastopt.arrays cimport vector_from
 from _fastopt.kernels.vector cimport add_scaled, dot, norm, scale
-from _fastopt.threads cimport poll_interrupt
+from _fastopt.threads cimport poll_interrupt, run_tasks, threads_for
 
 import_array()
 
 # An exchange multiplies the basis's volume by more than this, so there can only be a few.
 cdef double LARGEST_COUPLING = 16
+
+cdef enum:
+    DELAY = 16  # reflections that a column may lag behind
+    ATTEMPTS = 16  # at a pivot, before all the columns are brought up to date
+    TASK_COLUMNS = 16
+
+# Reflection i is I + factor·vvᵀ, with v in column i from row i down. A column is brought up to date
+# only if it may be the pivot, or once in a while, so that it seldom has to be read from memory.
+cdef struct Pivoting:
+    Table* table
+    Py_ssize_t settled  # reflections that all columns have had
+    Py_ssize_t done
+    double factors[DELAY]
+    double diagonal[DELAY]
+    Py_ssize_t* applied  # to each column
+    double* squares  # of what those left of it, and so a bound on what is left now
 
 
 cdef double largest_singular_value(
@@ -46,37 +62,86 @@ cdef void swap_columns(Table* table, Py_ssize_t one, Py_ssize_t other) noexcept 
     table.order[one], table.order[other] = table.order[other], table.order[one]
 
 
-cdef double factor_pivoted(Table* table, double floor) except -1 nogil:
-    cdef Py_ssize_t rows = table.rows, done = 0, best, j
-    cdef double largest, squares, beta = 0, factor = 0
-    cdef double* v = NULL
-    cdef double* column
-    while True:
-        # One sweep applies the last reflection and measures what it leaves.
-        largest = 0
-        best = done
-        for j in range(done, table.n + table.k):
-            column = table.data + j * rows + done
-            if v != NULL:
-                squares = dot(rows - done + 1, <const double*>v, <const double*>column - 1)
-                add_scaled(rows - done + 1, factor * squares, <const double*>v, column - 1)
-            squares = dot(rows - done, <const double*>column, <const double*>column)
-            if squares > largest and j < table.n:
-                largest, best = squares, j
-        if v != NULL:
-            v[0] = beta
-        if done == table.rank or sqrt(largest) <= floor:
-            table.rank = done
-            return sqrt(largest)
+cdef void catch_up(Pivoting* job, Py_ssize_t j) noexcept nogil:
+    cdef Py_ssize_t rows = job.table.rows, i
+    cdef double* column = job.table.data + j * rows
+    cdef const double* v
+    cdef double overlap
+    for i in range(job.applied[j], job.done):
+        v = job.table.data + i * rows + i
+        overlap = dot(rows - i, v, <const double*>column + i)
+        add_scaled(rows - i, job.factors[i - job.settled] * overlap, v, column + i)
+    job.applied[j] = job.done
+    v = column + job.done
+    job.squares[j] = dot(rows - job.done, v, v)
 
-        swap_columns(table, done, best)
-        v = table.data + done * rows + done
-        beta = -copysign(sqrt(largest), v[0])
+
+cdef void catch_up_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
+    cdef Pivoting* job = <Pivoting*>context
+    cdef Py_ssize_t first = job.done + part * TASK_COLUMNS, j
+    for j in range(first, min(first + TASK_COLUMNS, job.table.n + job.table.k)):
+        catch_up(job, j)
+
+
+cdef int settle(Pivoting* job) except -1 nogil:
+    cdef Py_ssize_t rows = job.table.rows, count = job.table.n + job.table.k - job.done, i
+    cdef int threads = threads_for(16.0 * (job.done - job.settled) * (rows - job.done) * count)
+    run_tasks((count + TASK_COLUMNS - 1) // TASK_COLUMNS, threads, catch_up_part, job)
+    for i in range(job.settled, job.done):
+        job.table.data[i * rows + i] = job.diagonal[i - job.settled]
+    job.settled = job.done
+    return 0
+
+
+cdef Py_ssize_t choose_pivot(Pivoting* job, double floor) noexcept nogil:
+    """A column with at least 0.7 of the largest remainder, and with all of it near the floor."""
+    cdef Py_ssize_t best = 0, attempt, j
+    cdef double bound
+    for attempt in range(ATTEMPTS + 1):
+        if attempt == ATTEMPTS:
+            for j in range(job.done, job.table.n):
+                catch_up(job, j)
+        best = job.done
+        for j in range(job.done, job.table.n):
+            best = j if job.squares[j] > job.squares[best] else best
+        if job.applied[best] == job.done:
+            break
+        bound = job.squares[best]
+        catch_up(job, best)
+        if job.squares[best] > max(bound / 2, floor * floor):
+            break
+    return best
+
+
+cdef double factor_pivoted(Table* table, double floor, double* work) except -1 nogil:
+    cdef Py_ssize_t rows = table.rows, columns = table.n + table.k, top, best
+    cdef double remainder = 0, beta
+    cdef double* v
+    cdef Pivoting job
+    job.table = table
+    job.settled = job.done = 0
+    job.squares = work
+    job.applied = <Py_ssize_t*>memset(work + columns, 0, columns * sizeof(Py_ssize_t))
+    settle(&job)
+
+    for top in range(table.rank):
+        best = choose_pivot(&job, floor)
+        if job.squares[best] <= floor * floor:
+            remainder = sqrt(job.squares[best])
+            break
+        beta = -copysign(sqrt(job.squares[best]), table.data[best * rows + top])
+        swap_columns(table, top, best)
+        job.squares[best], job.applied[best] = job.squares[top], job.applied[top]
+        v = table.data + top * rows + top
         v[0] -= beta
-        factor = 1 / (beta * v[0])
-        done += 1
-        if rows > 32:
-            poll_interrupt()
+        job.factors[top - job.settled] = 1 / (beta * v[0])
+        job.diagonal[top - job.settled] = beta
+        job.done += 1
+        if job.done == job.settled + DELAY:
+            settle(&job)
+    settle(&job)
+    table.rank = job.done
+    return remainder
 
 
 cdef Py_ssize_t truncate(
