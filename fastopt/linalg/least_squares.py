@@ -177,7 +177,9 @@ def refuse(a: Array, b: Array) -> NoReturn:
     raise np.linalg.LinAlgError("The least-squares solution overflows. Rescale a or b.")
 
 
-def fit_stack(a: Array, b: Array, weights: Array | None, rcond: float | None, single: bool) -> LstsqResult:
+def fit_stack(
+    a: Array, b: Array, weights: Array | None, rcond: float | None, single: bool
+) -> LstsqResult:
     m, n = a.shape[-2:]
     batch = a.shape[:-2]
     if weights is not None:

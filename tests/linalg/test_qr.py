@@ -12,7 +12,15 @@ import fastopt
 
 pytestmark = pytest.mark.kernels
 SIZES = [1, 2, 3, 7, 8, 9, 16, 17, 24, 25, 49, 100]
-SHAPES = [(n, n) for n in SIZES] + [(9, 1), (1, 9), (60, 13), (13, 60), (700, 130), (4200, 19), (21, 5, 4)]
+SHAPES = [(n, n) for n in SIZES] + [
+    (9, 1),
+    (1, 9),
+    (60, 13),
+    (13, 60),
+    (700, 130),
+    (4200, 19),
+    (21, 5, 4),
+]
 
 
 def assert_factors(a):

@@ -7,7 +7,9 @@ import pytest
 
 import fastopt
 
-NAMES = "Norris Pontius NoInt1 NoInt2 Filip Longley".split() + [f"Wampler{k}" for k in range(1, 6)]
+NAMES = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"] + [
+    f"Wampler{k}" for k in range(1, 6)
+]
 
 
 @pytest.fixture

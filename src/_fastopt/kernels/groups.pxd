@@ -35,7 +35,9 @@ cdef void scatter(
 ) noexcept nogil
 
 
-cdef inline View shifted(View view, Py_ssize_t item, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline View shifted(
+    View view, Py_ssize_t item, Py_ssize_t row, Py_ssize_t column
+) noexcept nogil:
     cdef Py_ssize_t size = 4 if view.single else 8
     view.data += size * (item * view.steps.item + row * view.steps.row + column * view.steps.column)
     return view

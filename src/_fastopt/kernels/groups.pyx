@@ -67,7 +67,8 @@ cdef void gather(
     if steps.item == 1:
         for i in range(rows):
             for j in range(columns):
-                target[i * stride + j] = load_first(items + i * steps.row + j * steps.column, active)
+                entries = items + i * steps.row + j * steps.column
+                target[i * stride + j] = load_first(entries, active)
     elif along_rows and steps.row == stride == columns:
         gather_line(active, rows * columns, vectors(items), steps.item, target, 1)
     elif steps.row == 1:

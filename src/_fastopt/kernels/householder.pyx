@@ -79,7 +79,7 @@ cdef void factor_panel(
     cdef double alpha, beta, squares, scale, tau
     cdef vec numbers = lane_numbers(elements(panel)), one = filled(numbers, 1), scales = one
     cdef vec products = sweep(rows - top, panel + top * step, step, False, 0, one, 0)
-    cdef vec head, here, later, overlaps, change
+    cdef vec head, here, later, overlaps, change, finished
     r = elements(triangle)
     for j in range(count):
         head = load_first(r + j * r_step, width) if folding else panel[j * step]
@@ -96,7 +96,8 @@ cdef void factor_panel(
         later = less(filled(one, j), numbers)
         overlaps = head + filled(one, scale) * products
         change = both(later, filled(one, tau) * overlaps)
-        store_first(r + j * r_step, width, select(here, filled(one, beta), both(later, head - change)))
+        finished = select(here, filled(one, beta), both(later, head - change))
+        store_first(r + j * r_step, width, finished)
         if t != NULL:
             t[j] = filled(one, tau) * next_of_t(j, both(here, one), overlaps * scales, t)
 
@@ -141,7 +142,9 @@ cdef void apply_panel(
     memset(change, 0, panel * step * sizeof(real))
     if strips.folding:
         copy_block(count, width, <const real*>r, r_step, 1, &overlaps[0], step)
-    add_product(count, width, rows, <real>1, v, 1, stride, <const real*>b, b_step, &overlaps[0], step)
+    add_product(
+        count, width, rows, <real>1, v, 1, stride, <const real*>b, b_step, &overlaps[0], step
+    )
     add_product(
         count, width, count, <real>-1, t, panel if transpose else 1, 1 if transpose else panel,
         <const real*>overlaps, step, &change[0], step,

@@ -28,7 +28,7 @@ cdef struct Group:
     vdouble* b
     vdouble* weights
     vdouble* weighted
-    vdouble* l
+    vdouble* factor
     vdouble* reciprocals
     vdouble* sizes
     vdouble* x  # twofold, with low parts of zero
@@ -41,9 +41,9 @@ cdef Py_ssize_t fit_lanes_work(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
 
 cdef Group carve(Py_ssize_t m, Py_ssize_t n, vdouble* a) noexcept nogil:
     b = a + m * n
-    l = b + 3 * m
-    rest = l + n * n
-    return Group(m, n, a, b, b + m, b + 2 * m, l, rest, rest + n, rest + 2 * n, rest + 4 * n)
+    factor = b + 3 * m
+    rest = factor + n * n
+    return Group(m, n, a, b, b + m, b + 2 * m, factor, rest, rest + n, rest + 2 * n, rest + 4 * n)
 
 
 cdef void project(
@@ -60,8 +60,8 @@ cdef void project(
 
 
 cdef void solve_normal(Group* g, vdouble* x) noexcept nogil:
-    substitute(g.n, 1, g.l, g.n, 1, g.reciprocals, x, 1)
-    substitute(g.n, 1, g.l, 1, g.n, g.reciprocals, x, -1)
+    substitute(g.n, 1, g.factor, g.n, 1, g.reciprocals, x, 1)
+    substitute(g.n, 1, g.factor, 1, g.n, g.reciprocals, x, -1)
 
 
 cdef vdouble is_in_range(Py_ssize_t m, const vdouble* v) noexcept nogil:
@@ -77,10 +77,12 @@ cdef vdouble factor_normal(Group* g) noexcept nogil:
     cdef Py_ssize_t n = g.n, j
     zero = zeros(elements(g.a))
     for j in range(n):
-        project(g, g.a + j, n, j + 1, g.l + j * n)
-        g.sizes[j] = root(g.l[j * n + j])
-    clear = both(factor_cholesky(n, g.l, n, g.reciprocals), is_in_range(g.m, g.weights))
-    estimate = inverse_norm(n, g.l, n, True, g.reciprocals, g.reciprocals, g.sizes, zero, g.step)
+        project(g, g.a + j, n, j + 1, g.factor + j * n)
+        g.sizes[j] = root(g.factor[j * n + j])
+    clear = both(factor_cholesky(n, g.factor, n, g.reciprocals), is_in_range(g.m, g.weights))
+    estimate = inverse_norm(
+        n, g.factor, n, True, g.reciprocals, g.reciprocals, g.sizes, zero, g.step
+    )
     return select(clear, estimate, filled(clear, INFINITY))
 
 

@@ -120,7 +120,9 @@ cdef int shorten(Problem* problem, const Reduced* reduced, Table* table) except 
     cdef View targets = View(<const char*>(table.data + n * rows), Steps(0, 1, rows), False)
     cdef double* x = <double*>allocate((n + 1.0) * k, 8)
     cdef Problem wide = Problem(
-        System(rank, n, k, matrix, targets, NULL, NULL), NULL, 0, 0, problem.accuracy, False, x, k, x + n * k, 0, NULL
+        system=System(rank, n, k, matrix, targets, NULL, NULL), remote=NULL, rcond=0, noise=0,
+        accuracy=problem.accuracy, may_use_python=False, x=x, x_step=k, rss=x + n * k, rank=0,
+        core=NULL,
     )
     try:
         memset(x, 0, n * k * sizeof(double))
@@ -131,8 +133,10 @@ cdef int shorten(Problem* problem, const Reduced* reduced, Table* table) except 
             column = table.data + (n + c) * rows
             for j in range(rank, n):
                 add_scaled(rank, -x[j * k + c], <const double*>table.data + j * rows, column)
+            for j in range(rank):
+                x[j * k + c] = column[j]
             for j in range(n):
-                problem.x[table.order[j] * problem.x_step + c] = column[j] if j < rank else x[j * k + c]
+                problem.x[table.order[j] * problem.x_step + c] = x[j * k + c]
     finally:
         release(x)
     return SOLVED

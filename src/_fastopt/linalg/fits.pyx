@@ -1,8 +1,8 @@
 """Least squares on arrays: a stack of problems, and the pieces that Dask runs on its chunks.
 
 Arrays come from `as_real`, with shapes that agree and no empty axis. a is (m, n) or (items, m, n).
-b is (m,) or (m, k), or (items, m, k) beside a stack. Weights are (m,) or (items, m), valid, float64,
-and contiguous along m.
+b is (m,) or (m, k), or (items, m, k) beside a stack. Weights are (m,) or (items, m), valid,
+float64, and contiguous along m.
 """
 
 import numpy as np
@@ -45,7 +45,7 @@ cdef struct Batch:
 
 cdef View view_of(ndarray array):
     cdef Operand at = operand(array)
-    return View(at.data, Steps(at.item, at.row, at.column), cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT)
+    return View(at.data, Steps(at.item, at.row, at.column), cnp.PyArray_ITEMSIZE(array) == 4)
 
 
 cdef void* data_of(ndarray array) noexcept:

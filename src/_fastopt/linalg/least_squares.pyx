@@ -35,7 +35,8 @@ cdef int solve_tall(Problem* problem, const Reduced* reduced, const Basis* basis
             rss = refine(basis, c, x)
         for j in range(n):
             problem.x[j * problem.x_step + c] = unscaled(reduced, x[j], j, c)
-        problem.rss[c] = rss / reduced.scales[n + c] / reduced.scales[n + c] if problem.system.m > n else 0
+        rss = rss / reduced.scales[n + c] / reduced.scales[n + c]
+        problem.rss[c] = rss if problem.system.m > n else 0
     problem.rank = n
     return SOLVED
 
@@ -59,7 +60,9 @@ cdef int solve_problem(Problem* problem) except -1 nogil:
             doubt = MARGIN * problem.rcond * basis.condition
         if doubt * sqrt(n) < 1:
             return solve_tall(problem, &reduced, &basis)
-        largest = largest_singular_value(reduced.rows, n, reduced.summary, reduced.step, reduced.work)
+        largest = largest_singular_value(
+            reduced.rows, n, reduced.summary, reduced.step, reduced.work
+        )
         if doubt * largest < 1:
             return solve_tall(problem, &reduced, &basis)
         return solve_deficient(problem, &reduced, largest)

@@ -76,7 +76,9 @@ cdef inline Basis whole_basis(const Reduced* reduced, void* remote) noexcept nog
     return basis
 
 
-cdef inline void write_core(const Reduced* reduced, const double* weights, double* core) noexcept nogil:
+cdef inline void write_core(
+    const Reduced* reduced, const double* weights, double* core
+) noexcept nogil:
     cdef Py_ssize_t n = reduced.rows, i, j
     for j in range(n if core != NULL else 0):
         reduced.work[j] = reduced.norms[j] / reduced.scales[j]
@@ -106,7 +108,9 @@ cdef inline bint needs_refining(
     return condition > MARGIN and error > problem.accuracy * size
 
 
-cdef inline double unscaled(const Reduced* reduced, double x, Py_ssize_t j, Py_ssize_t c) noexcept nogil:
+cdef inline double unscaled(
+    const Reduced* reduced, double x, Py_ssize_t j, Py_ssize_t c
+) noexcept nogil:
     """An entry of x in the caller's units. The ratio of two scales may be out of range."""
     if reduced.system.scales == NULL:
         return x

@@ -121,7 +121,9 @@ cdef inline Py_ssize_t summary_size(const System* system) noexcept nogil:
     return ((system.n + 1) * (system.n + system.k) + 7) & -8
 
 
-cdef void merge(const System* system, const double* other, double* summary, double* work) noexcept nogil:
+cdef void merge(
+    const System* system, const double* other, double* summary, double* work
+) noexcept nogil:
     cdef Py_ssize_t n = system.n, columns = n + system.k
     cdef View view = View(<const char*>other, Steps(0, columns, 1), False)
     cdef System rows = System(n, n, system.k, view, shifted(view, 0, 0, n), NULL, NULL)
@@ -184,12 +186,13 @@ cdef void column_norms(
 
 cdef double scale_for(const System* system, Py_ssize_t j) noexcept nogil:
     """The power of two that brings a weighted column near 1, or NaN if it is not finite."""
-    cdef View column = shifted(system.a, 0, 0, j) if j < system.n else shifted(system.b, 0, 0, j - system.n)
+    cdef View matrix = system.a if j < system.n else system.b
+    cdef Py_ssize_t column = j if j < system.n else j - system.n
     cdef int largest = -2000
     cdef double entry, weight
     cdef Py_ssize_t i
     for i in range(system.m):
-        entry = entry_at(column, i, 0)
+        entry = entry_at(matrix, i, column)
         if entry != 0:
             if not isfinite(entry):
                 return entry - entry

@@ -70,12 +70,13 @@ cdef double gradient(
     cdef int threads = threads_for(40.0 * m * n)
     cdef double squares = 0
     cdef double* work = <double*>allocate(threads * gradient_work(n) + count * (2.0 * n + 1), 8)
-    cdef Pass job = Pass(system, column, x, residuals, rows, work + threads * gradient_work(n), work)
+    cdef double* sums = work + threads * gradient_work(n)
+    cdef Pass job = Pass(system, column, x, residuals, rows, sums, work)
     try:
         run_tasks(count, threads, sum_slab, &job)
         for index in range(count):
-            add_twofold_vector(n, job.sums + index * (2 * n + 1), total)
-            squares += job.sums[index * (2 * n + 1) + 2 * n]
+            add_twofold_vector(n, sums + index * (2 * n + 1), total)
+            squares += sums[index * (2 * n + 1) + 2 * n]
     finally:
         release(work)
     return squares

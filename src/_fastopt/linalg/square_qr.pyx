@@ -6,7 +6,9 @@ from _fastopt.linalg.triangular cimport substitute
 
 
 cdef Py_ssize_t qr_bytes(Py_ssize_t n) noexcept nogil:
-    return max(8 * lay_out(n, n, n, False, 8).total, 4 * lay_out(n, n, n, False, 4).total) + 8 * n * n
+    cdef Py_ssize_t doubles = lay_out(n, n, n, False, 8).total + n * n
+    cdef Py_ssize_t floats = lay_out(n, n, n, False, 4).total + n * n
+    return max(8 * doubles, 4 * floats)
 
 
 cdef void qr_factor_square(
@@ -24,7 +26,9 @@ cdef void qr_factor_square(
         eliminate_strip(&strips, index, data, data + strips.total, n, NULL)
 
 
-cdef void qr_solve_square(Py_ssize_t n, const void* storage, bint transpose, real* x) noexcept nogil:
+cdef void qr_solve_square(
+    Py_ssize_t n, const void* storage, bint transpose, real* x
+) noexcept nogil:
     cdef Strips strips = lay_out(n, n, n, False, sizeof(real))
     cdef const real* data = <const real*>storage
     if transpose:

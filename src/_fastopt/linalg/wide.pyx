@@ -103,13 +103,15 @@ cdef bint has_moderate_columns(const System* system) noexcept nogil:
 
 
 cdef int interpolate_together(Problem* problem, const Basis* basis) except -1 nogil:
-    """X ← X + Aᵀ(AAᵀ)⁻¹(B − AX) in working precision. A second step takes the error from κ²ε to κε."""
+    """X ← X + Aᵀ(AAᵀ)⁻¹(B − AX) in plain doubles. A second step takes κ²ε down to κε."""
     cdef Py_ssize_t m = problem.system.m, n = problem.system.n, k = problem.system.k, i, c, step
     cdef const double* a = <const double*>problem.system.a.data
     cdef Steps at = problem.system.a.steps
+    cdef double* x = problem.x
+    cdef Py_ssize_t x_step = problem.x_step
     cdef double* y = <double*>allocate(<double>m * k, 8)
     for i in range(n):
-        memset(problem.x + i * problem.x_step, 0, k * sizeof(double))
+        memset(x + i * x_step, 0, k * sizeof(double))
     memset(problem.rss, 0, k * sizeof(double))
     try:
         for step in range(1 + (basis.condition > MARGIN)):
@@ -117,9 +119,9 @@ cdef int interpolate_together(Problem* problem, const Basis* basis) except -1 no
                 for c in range(k):
                     y[i * k + c] = entry_at(problem.system.b, i, c)
             if step > 0:
-                multiply(m, k, n, -1.0, a, at.row, at.column, <const double*>problem.x, problem.x_step, 1, y, k)
+                multiply(m, k, n, -1.0, a, at.row, at.column, <const double*>x, x_step, 1, y, k)
             divide_by_gram(basis, k, y)
-            multiply(n, k, m, 1.0, a, at.column, at.row, <const double*>y, k, 1, problem.x, problem.x_step)
+            multiply(n, k, m, 1.0, a, at.column, at.row, <const double*>y, k, 1, x, x_step)
     finally:
         release(y)
     return SOLVED
