@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 # The most coefficients for which a Gram matrix is formed. It and its copies then take about 2 GB.
 GRAM_LIMIT = 8000
 
-# About how many passes a matrix-free Newton step takes, in the units of `Model.hessian_cost`.
-CONJUGATE_COST = 100
+# The `Model.hessian_cost` from which matrix-free steps were measured to be quicker. Sparse columns
+# are seldom much correlated, and their Gram matrix is not formed at the speed of a product.
+DENSE_BREAK_EVEN, SPARSE_BREAK_EVEN = 400, 10
 
 MOST_PRODUCTS = 50_000
 
@@ -74,9 +75,10 @@ class Solver(Protocol):
         """Minimise from internal coefficients, which are not changed."""
 
 
-def gram_pays(model: Model) -> bool:
+def gram_pays(model: Model, design: Any) -> bool:
     """Whether steps by a Gram matrix are quicker than matrix-free ones."""
-    return model.size <= 150 or (model.size <= GRAM_LIMIT and model.hessian_cost < CONJUGATE_COST)
+    even = SPARSE_BREAK_EVEN if design.sparse else DENSE_BREAK_EVEN
+    return model.size <= 150 or (model.size <= GRAM_LIMIT and model.hessian_cost < even)
 
 
 class Direct:
@@ -90,7 +92,7 @@ class Direct:
         self.data, self.family = data, family
         self.model = core.model_of(data, family)
         self.routine = not self.model.bounded and not estimates_theta(family)
-        self.use(gram=not isinstance(data, Chunk) or gram_pays(self.model))
+        self.use(gram=not isinstance(data, Chunk) or gram_pays(self.model, data.design))
 
     def use(self, gram: bool) -> None:
         self.gram = gram
@@ -104,7 +106,7 @@ class Direct:
         if self.gram:
             return LassoStep(model)
         fits = model.size <= GRAM_LIMIT
-        return ConjugateStep(model, int(6 * model.hessian_cost) if fits else MOST_PRODUCTS)
+        return ConjugateStep(model, 300 + int(6 * model.hessian_cost) if fits else MOST_PRODUCTS)
 
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
         # A run that is taken back would leave its iterations in a history.

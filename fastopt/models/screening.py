@@ -88,7 +88,7 @@ class Screened:
         count, most = np.count_nonzero(needed), np.count_nonzero(wanted)
         growth = 4 if self.design.sparse else 2
         size = min(most + 16 + count // 8, max(growth * count, count + FIRST_SIZE))
-        if 2 * size > len(pull) or np.isinf(pull[~needed]).all():
+        if size > 0.75 * len(pull) or np.isinf(pull[~needed]).all():
             self.inside[:] = True
             self.direct = Direct(self.data, self.family)
             return True

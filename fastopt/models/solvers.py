@@ -107,12 +107,13 @@ def fit_by_steps(
 
 def has_gram(data: Any, family: Family, l2: float, inference: bool) -> bool:
     """Whether a smooth fit takes Newton's ordinary step, which also gives standard errors."""
-    size = data.design.columns * family.predictors
+    design = data.design
+    size = design.columns * family.predictors
     if not l2:
         return size <= GRAM_LIMIT
     if size <= (ALWAYS_INFORMED if inference else 150):
         return True
-    return data.design.columns <= data.design.rows and gram_pays(core.model_of(data, family))
+    return design.columns <= design.rows and gram_pays(core.model_of(data, family), design)
 
 
 def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool) -> Solver:

@@ -43,7 +43,6 @@ cdef class LassoStep(ProximalStep):
     cdef Py_ssize_t[::1] face
     cdef Py_ssize_t factored  # how many coefficients `factor` is for, or −1 if it is out of date
     cdef double damping
-    cdef double forcing  # the share of its residual that a step may leave
 
     def __init__(self, Model model not None):
         super().__init__(model, 3)
@@ -54,7 +53,12 @@ cdef class LassoStep(ProximalStep):
         # H is singular, or nearly, with a row for every class or with few rows of data.
         self.needs_digits = self.shifts or model.chunk.design.rows < 4 * self.size
         self.needs_digits |= model.chunk.design.sparse
-        self.forcing = 0 if is_linear(&model.family) else 1e-10
+
+        # The loop weighs a new Hessian against the iterations that it saves. Each of those costs
+        # sweeps and perhaps a factorisation here, beside its pass.
+        cdef double a_pass = model.chunk.design.rows * model.chunk.design.row_cost + 1
+        cdef double a_step = (200 + 0.5 * self.size) * self.size * self.size
+        model.hessian_cost *= a_pass / (a_pass + a_step)
 
     def __dealloc__(self):
         release(self.gram)
@@ -110,7 +114,10 @@ cdef class LassoStep(ProximalStep):
                 self.factored = -1
 
         cdef double residual = self.residual()
-        cdef double target = max(self.forcing * residual, self.rounding())
+
+        # A step need be no more exact than the quadratic model that it minimises, or than the fit.
+        cdef double forcing = max(0 if is_linear(&model.family) else 1e-10, self.tolerance**4)
+        cdef double target = min(forcing, 0.01) * residual
         cdef double rate, best = residual
         for _ in range(MOST_SWEEPS):
             # Faces that gain nothing, with the signs settled, have met rounding error.
