@@ -8,15 +8,15 @@ does. Along a path it starts from the strong rule, |gⱼ| > 2 l1 − l1_before (
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastopt.models import core
+from fastopt.models import core, rescue
 from fastopt.models.blocks import select_columns
 from fastopt.models.penalised import Direct, Request, Solution
-from fastopt.models.search import CONVERGED, MAX_ITERATIONS, STALLED
+from fastopt.models.search import CONVERGED, NOT_FINITE, STALLED
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -44,43 +44,50 @@ class Screened:
         self.last_l1 = 0.0
 
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
-        l1, self.last_l1, before = request.l1, request.l1, self.last_l1
+        l1, before = request.l1, self.last_l1
+        self.last_l1 = l1
         threshold = max(2 * l1 - before, 0.8 * l1) if before > l1 else l1
-        beta, nit, passes = start, 0, self.model.passes
-        pull = self.pull(beta)
+        beta, nit, passes, held = start, 0, self.model.passes, -1
+        kept = np.zeros_like(self.inside)
         for _ in range(MOST_ROUNDS):
-            complete = self.choose(beta, pull, threshold)
-            tol = request.tol if complete else max(request.tol or 0, LOOSE)
-            solution = self.solve_inside(beta, replace(request, tol=tol), nit)
-            beta, nit, threshold = solution.beta, nit + solution.nit, l1
-            if self.inside.all() or solution.status == MAX_ITERATIONS:
+            needed = beta.reshape(-1, len(kept)).any(axis=0)
+            needed[: self.design.intercept] = True
+            complete = self.choose(needed | kept, self.pull(beta), threshold)
+
+            # Once the nonzero columns stop multiplying, fit closely and let none go, which ends it.
+            closely = complete or np.count_nonzero(needed) < 1.25 * held
+            held, threshold = int(np.count_nonzero(needed)), l1
+            tol = request.tol if closely else max(request.tol or 0, LOOSE)
+            solution = self.solve_inside(beta, request, tol, nit)
+            beta, nit = solution.beta, nit + solution.nit
+            if self.inside.all() or (nit == request.maxiter and solution.status != CONVERGED):
                 break
-            if solution.on_boundary:
-                pull = np.full_like(pull, np.inf)  # the boundary's own force is not in the gradient
+            if solution.on_boundary or solution.status == NOT_FINITE:
+                kept[:] = True  # the gradient leaves out the force of the domain's edge
                 continue
             if solution.family != self.family:
                 self.model = core.model_of(self.data, solution.family)
-            pull = self.pull(beta)
-            if complete and not (pull[~self.inside] > l1 * (1 + 1e-10)).any():
+            if closely and not (self.pull(beta)[~self.inside] > l1 * (1 + 1e-10)).any():
                 break
+            kept = self.inside & closely
         else:
             solution.status = STALLED
-        if solution.status == CONVERGED and not np.isfinite(self.model.deviance):
-            # Some column outside is not finite, and the whole design's diagnosis names it.
-            return Direct(self.data, self.family).solve(beta, request)
-        return replace(solution, nit=nit, passes=max(self.model.passes - passes, solution.passes))
+        solution.nit, solution.passes = nit, self.model.passes - passes + solution.passes
+        return solution
 
     def pull(self, beta: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each column's largest |gradient|, in the caller's units."""
+        """Each column's largest |gradient|, in the caller's units; infinite where it has none."""
         if self.known is None or self.known[0] is not beta:
-            gradient = self.model.at(beta)[1].reshape(-1, self.design.columns)
-            self.known = beta, np.abs(gradient).max(axis=0) / self.design.scale
+            deviance, gradient, _ = self.model.at(beta)
+            pull = np.abs(gradient.reshape(-1, self.design.columns)).max(axis=0) / self.design.scale
+            if not math.isfinite(deviance):
+                rescue.require_finite(self.data)
+                pull[:] = np.inf
+            self.known = beta, pull
         return self.known[1]
 
-    def choose(self, beta: NDArray[np.float64], pull: Any, threshold: float) -> bool:
+    def choose(self, needed: NDArray[np.bool_], pull: Any, threshold: float) -> bool:
         """Make the working set. Return whether it holds every column that pulls hard enough."""
-        needed = beta.reshape(-1, len(pull)).any(axis=0)
-        needed[: self.design.intercept] = True
         wanted = needed | (pull > threshold)
         if self.direct is not None and self.inside[wanted].all():
             return True
@@ -88,19 +95,20 @@ class Screened:
         count, most = np.count_nonzero(needed), np.count_nonzero(wanted)
         growth = 4 if self.design.sparse else 2
         size = min(most + 16 + count // 8, max(growth * count, count + FIRST_SIZE))
-        if size > 0.75 * len(pull) or np.isinf(pull[~needed]).all():
+        if size > 0.75 * len(pull):
             self.inside[:] = True
             self.direct = Direct(self.data, self.family)
             return True
 
-        columns = np.sort(np.argpartition(np.where(needed, -np.inf, -pull), size)[:size])
+        order = np.where(needed, -np.inf, -np.minimum(pull, 1e308))
+        columns = np.sort(np.argpartition(order, size)[:size])
         self.inside[:] = False
         self.inside[columns] = True
         design = select_columns(self.design, self.matrix, columns)
         self.direct = Direct(self.data.with_design(design), self.family)
         return bool(size >= most)
 
-    def solve_inside(self, start: NDArray[np.float64], request: Request, done: int) -> Solution:
+    def solve_inside(self, start: Any, request: Request, tol: Any, done: int) -> Solution:
         """Fit the working set, counting iterations on from `done`."""
         assert self.direct is not None
         chosen = np.tile(self.inside, self.family.predictors)
@@ -116,8 +124,8 @@ class Screened:
 
         callback = request.callback
         maxiter = None if request.maxiter is None else request.maxiter - done
-        request = replace(request, maxiter=maxiter, callback=callback and report)
-        request.cold &= not done
+        cold = request.cold and not done
+        request = Request(request.l1, request.l2, tol, maxiter, callback and report, cold)
         solution = self.direct.solve(start[chosen], request)
         solution.beta = spread(solution.beta)
         return solution
