@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 # The most coefficients for which a Gram matrix is formed. It and its copies then take about 2 GB.
 GRAM_LIMIT = 8000
 
-# The `Model.hessian_cost` from which matrix-free steps were measured to be quicker. Sparse columns
-# are seldom much correlated, and their Gram matrix is not formed at the speed of a product.
-DENSE_BREAK_EVEN, SPARSE_BREAK_EVEN = 400, 10
+# The size and `Model.hessian_cost` beyond both of which matrix-free steps were measured to be
+# quicker. Sparse columns are seldom much correlated, and their Gram matrix is slow to form.
+DENSE_BREAK_EVEN = 2500, 400
+SPARSE_BREAK_EVEN = 150, 10
 
 MOST_PRODUCTS = 50_000
 
@@ -77,8 +78,8 @@ class Solver(Protocol):
 
 def gram_pays(model: Model, design: Any) -> bool:
     """Whether steps by a Gram matrix are quicker than matrix-free ones."""
-    even = SPARSE_BREAK_EVEN if design.sparse else DENSE_BREAK_EVEN
-    return model.size <= 150 or (model.size <= GRAM_LIMIT and model.hessian_cost < even)
+    size, cost = SPARSE_BREAK_EVEN if design.sparse else DENSE_BREAK_EVEN
+    return model.size <= size or (model.size <= GRAM_LIMIT and model.hessian_cost < cost)
 
 
 class Direct:
@@ -88,11 +89,12 @@ class Direct:
     memory, they get about as long as it would take, and then it takes over.
     """
 
-    def __init__(self, data: Data, family: Family) -> None:
+    def __init__(self, data: Data, family: Family, polishes: bool = False) -> None:
+        """`polishes` says that the starts will be too near the optimum to repay a Gram matrix."""
         self.data, self.family = data, family
         self.model = core.model_of(data, family)
         self.routine = not self.model.bounded and not estimates_theta(family)
-        self.use(gram=not isinstance(data, Chunk) or gram_pays(self.model, data.design))
+        self.use(not isinstance(data, Chunk) or (gram_pays(self.model, data.design) and not polishes))
 
     def use(self, gram: bool) -> None:
         self.gram = gram

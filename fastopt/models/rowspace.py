@@ -35,7 +35,7 @@ class RowSpace:
 
     def __init__(self, data: Chunk, family: Family, matrix: Any) -> None:
         self.design = design = data.design
-        self.whole = Direct(data, family)
+        self.whole = Direct(data, family, polishes=True)
         self.small: Direct | None = None
         matrix = np.array(matrix, float) if isinstance(matrix, tuple) else matrix.T
         self.rows = DenseDesign(matrix, False, (np.zeros(design.rows), np.ones(design.rows)))

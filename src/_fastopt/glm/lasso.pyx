@@ -22,6 +22,7 @@ from _fastopt.threads cimport poll_interrupt
 
 cdef enum:
     MOST_SWEEPS = 2000
+    MOST_FACES = 30
     MOST_DROPS = 48  # coefficients that may leave a face before it is factored anew
 
 # Added to a face's diagonal, relatively. A singular face then gives a long step along its null
@@ -107,7 +108,7 @@ cdef class LassoStep(ProximalStep):
         return cholesky(size, self.factor, size, self.factor, size) == size
 
     cdef int descend(self, Model model) except -1 nogil:
-        cdef Py_ssize_t j, flips, _, since_face = 0, idle = 0
+        cdef Py_ssize_t j, flips, _, since_face = 0, faces = 0, idle = 0
         for j in range(self.size):
             if self.gram[j * self.size + j] != self.diagonal[j]:
                 self.gram[j * self.size + j] = self.diagonal[j]
@@ -123,6 +124,8 @@ cdef class LassoStep(ProximalStep):
             # Faces that gain nothing, with the signs settled, have met rounding error.
             if not residual > max(target, self.rounding()) or idle > 3:
                 return 0
+            if faces == MOST_FACES:
+                break
             flips = self.sweep()
             rate = residual
             residual = self.residual()
@@ -134,6 +137,7 @@ cdef class LassoStep(ProximalStep):
                 flips += self.solve_face()
                 residual = self.residual()
                 since_face = 0
+                faces += 1
                 idle = idle + 1 if flips == 0 and residual > best / 2 else 0
                 best = min(best, residual)
             poll_interrupt()
