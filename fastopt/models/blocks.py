@@ -41,7 +41,8 @@ class Blocks:
     def __init__(self, parts: Iterable[Any]) -> None:
         self.parts: list[Any] = []
         for sparse, run in groupby(parts, is_sparse):
-            self.parts += [join_sparse(list(run))] if sparse else map(as_columns, run)
+            adjacent = list(run)
+            self.parts += [join_sparse(adjacent)] if sparse else map(as_columns, adjacent)
         heights = {part.shape[0] for part in self.parts}
         if len(heights) != 1:
             raise ValueError(f"The parts of X must have one number of rows, not {sorted(heights)}.")
@@ -75,12 +76,11 @@ class Blocks:
             else:
                 parts.append(compiled_part(part))
                 firsts.append(first + intercept)
-        compressed, crowded, matrix = compress(rows, columns, parts, firsts, like)
-        dense.update(zip(crowded, matrix.T, strict=True))
+        compressed, crowded, full = compress(rows, columns, parts, firsts, like)
+        dense.update(zip(crowded, full.T, strict=True))
 
         places = np.array([0] * intercept + sorted(dense), np.intp)
-        if len(dense) > len(crowded):
-            matrix = tuple(dense[place] for place in sorted(dense))
+        matrix = tuple(dense[j] for j in sorted(dense)) if len(dense) > len(crowded) else full
         return MixedDesign(matrix, intercept, places, compressed, like)
 
 
@@ -146,4 +146,4 @@ def compiled_part(part: Any) -> Part:
 
 
 def plain(array: Any, dtype: Any) -> Any:
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])

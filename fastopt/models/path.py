@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from _fastopt.arrays import as_double, require_finite
+from _fastopt.memory import require_memory
 from fastopt.batch import run_batch, warn_failures
 from fastopt.chunks import is_dask
 from fastopt.models import core, rescue, solvers
@@ -118,7 +119,9 @@ def follow(
     if alphas is None or isinstance(alphas, (int, np.integer)):
         eps = (1e-2 if design.columns > null.nobs else 1e-3) if eps is None else eps
         largest = largest_pull(data, null, beta) / n / max(l1_ratio, LEAST_RATIO)
-        alphas = geometric_strengths(largest, 100 if alphas is None else int(alphas), eps)
+        count = 100 if alphas is None else int(alphas)
+        require_memory(max(count, 0) * (24 * beta.size + 2000))
+        alphas = geometric_strengths(largest, count, eps)
     else:
         alphas = checked_strengths(alphas)
 

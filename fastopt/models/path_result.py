@@ -134,7 +134,7 @@ class GLMPath(BatchResult):
         if isinstance(index, str):
             return super().__getitem__(index)
         k = operator.index(index)
-        own = self._own[k] | {"family": Family(**self._own[k]["family"])}
+        own: dict[str, Any] = self._own[k] | {"family": Family(**self._own[k]["family"])}
         scalars = ("deviance", "loglike", "aic", "status", "nit")
         fit = Fit(
             params=self.params[k].copy(),
@@ -160,7 +160,7 @@ class GLMPath(BatchResult):
         eta = design_of(matrix, self._coding.intercept, like).times(self._beta)
         if offset is not None:
             eta += offset
-        self._coding.require_finite(eta.reshape(len(self) * eta.shape[1], eta.shape[2]), matrix, offset)
+        self._coding.require_finite(abs(eta).max(axis=0, initial=0), matrix, offset)
         eta = eta.swapaxes(1, 2) if self.params.ndim == 3 else eta[:, 0]
         if linear or not eta.size:
             return eta
@@ -203,7 +203,8 @@ class GLMPath(BatchResult):
         handles = ax.plot(self.alphas[order], lines[:, named])
         if len(named):
             labels = [names[j] for j in named]
-            for text in ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5)).texts:
+            legend = ax.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5))
+            for text in legend.texts:
                 text.set_parse_math(False)
         ax.set(xscale="log", xlabel="alpha", ylabel="coefficient")
         ax.xaxis.set_inverted(True)

@@ -94,7 +94,8 @@ class Direct:
         self.data, self.family = data, family
         self.model = core.model_of(data, family)
         self.routine = not self.model.bounded and not estimates_theta(family)
-        self.use(not isinstance(data, Chunk) or (gram_pays(self.model, data.design) and not polishes))
+        remote = not isinstance(data, Chunk)
+        self.use(gram=remote or (gram_pays(self.model, data.sample.design) and not polishes))
 
     def use(self, gram: bool) -> None:
         self.gram = gram

@@ -50,6 +50,7 @@ def mark_separation(data: Any, fit: core.Fit) -> None:
     def curvature(beta: NDArray[np.float64]) -> NDArray[np.float64]:
         return family.row_terms(predictors_of(data, family, beta), data.y)[1].min(axis=0)
 
-    holding = weighted & (curvature(fit.beta) > SATURATED * curvature(core.null_start(data, family)))
+    least = SATURATED * curvature(core.null_start(data, family))
+    holding = weighted & (curvature(fit.beta) > least)
     if (holding != weighted).any() and (columns := undetermined(data.design, holding)).size:
         fit.status, fit.separated = SEPARATED, tuple(columns.tolist())

@@ -55,7 +55,8 @@ class RowSpace:
             small = self.small.solve(self.beta, replace(request, callback=None))
             if small.status == CONVERGED:
                 self.beta = small.beta
-                start = self.expand(to_caller(self.small.data.sample.design, small.beta, None, 1)[0])
+                params, _ = to_caller(self.small.data.sample.design, small.beta, None, 1)
+                start = self.expand(params)
         return self.whole.solve(start, request)
 
     def expand(self, params: NDArray[np.float64]) -> NDArray[np.float64]:

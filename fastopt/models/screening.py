@@ -50,7 +50,7 @@ class Screened:
         beta, nit, passes, held = start, 0, self.model.passes, -1
         kept = np.zeros_like(self.inside)
         for _ in range(MOST_ROUNDS):
-            needed = beta.reshape(-1, len(kept)).any(axis=0)
+            needed = np.count_nonzero(beta.reshape(-1, len(kept)), axis=0) > 0
             needed[: self.design.intercept] = True
             complete = self.choose(needed | kept, self.pull(beta), threshold)
 

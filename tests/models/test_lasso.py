@@ -161,3 +161,13 @@ def test_same_bits_on_any_thread_count(rng, on_each_thread_count):
 def test_bad_arguments_raise(arguments, text):
     with pytest.raises(ValueError, match=text):
         fastopt.glm([[0], [1], [0], [1]], [0, 0, 1, 1], **arguments)
+
+
+@pytest.mark.parametrize("columns", [3, 300])
+def test_an_optimum_on_the_boundary(rng, columns):
+    # The second group's mean would go below zero. The first's is then at 4 − 12 / μ + l1 = 0.
+    X = np.column_stack([np.repeat([0.0, 1.0], 4), 1e-3 * rng.normal(size=(8, columns - 1))])
+    fit = fastopt.glm(X, [2, 3, 1, 6, 0, 0, 0, 0], "poisson", "identity", l1=1)
+    assert fit.success
+    assert fit.on_boundary
+    assert_allclose(fit.params, [2.4, -2.4] + [0] * (columns - 1), atol=1e-8)

@@ -166,7 +166,7 @@ cdef class ConjugateStep(ProximalStep):
         return 0
 
     cdef int project(self, Model model) except -1 nogil:
-        """Take the step with its wrong signs set to zero, halved until q falls. 0 if it never does."""
+        """Take the step with wrong signs set to zero, halved until q falls. 0 if it never does."""
         cdef Py_ssize_t j, _
         cdef double length = 1
         cdef double descent

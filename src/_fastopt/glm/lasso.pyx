@@ -96,7 +96,7 @@ cdef class LassoStep(ProximalStep):
         return False
 
     cdef int is_definite(self, double shift) except -1 nogil:
-        """Whether H + diag(l2) is, with its diagonal raised by this share, but for empty columns."""
+        """Whether H + diag(l2) is, empty columns apart, with its diagonal raised by this share."""
         cdef Py_ssize_t i, size = self.size
         cdef double* row
         for i in range(size):
