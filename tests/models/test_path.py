@@ -132,7 +132,8 @@ def test_plot_draws_the_coefficients():
         ({"alphas": [1, -1]}, r"alphas\[1\]"),
         ({"alphas": [np.nan]}, r"alphas\[0\]"),
         ({"alphas": [[1]]}, "one dimension"),
-        ({"alphas": 0}, "at least 1"),
+        ({"alphas": 0}, "from 1 to"),
+        ({"alphas": 2**31}, "from 1 to"),
         ({"eps": 2}, "eps"),
     ],
 )
