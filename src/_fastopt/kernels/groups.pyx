@@ -2,46 +2,63 @@
 
 from cython cimport floating
 
-from _fastopt.simd cimport (
-    elements, lanes, load_first, prefetch, real, store_first, transpose, vec, vectors,
-)
+from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
+from _fastopt.simd cimport lanes, load_first, prefetch, store, store_first, vectors
+
+
+cdef inline void gather_square(
+    Py_ssize_t active, Py_ssize_t count, const real* items, Py_ssize_t item_step,
+    real* group, Py_ssize_t step,
+) noexcept nogil:
+    cdef real square[SQUARE_SIZE]
+    cdef Py_ssize_t width = lanes(group), i
+    for i in range(width):
+        # The hardware does not follow this many short streams, so ask for the next group.
+        prefetch(items + (width + i) * item_step)
+    load_transposed(active, count, items, item_step, &square[0])
+    for i in range(width):
+        if i < count:
+            vectors(group)[i * step] = vectors(&square[0])[i]
 
 
 cdef void gather_line(
-    Py_ssize_t active, Py_ssize_t length, const vec* items, Py_ssize_t item_step,
-    vec* group, Py_ssize_t step,
+    Py_ssize_t active, Py_ssize_t length, const real* items, Py_ssize_t item_step,
+    real* group, Py_ssize_t step,
 ) noexcept nogil:
     """Gather `length` adjacent elements of each item into vectors that are `step` apart."""
-    cdef vec block[16]
-    cdef Py_ssize_t width = lanes(elements(group)), start = 0, count, i
+    cdef Py_ssize_t width = lanes(group), start = 0
+    while start + width <= length and active == width:
+        gather_square(width, width, items + start, item_step, group + start * step * width, step)
+        start += width
     while start < length:
-        count = min(width, length - start)
-        source = elements(items) + start
-        for i in range(width):
-            block[i] = load_first(source, count)
-            # The hardware does not follow this many short streams, so ask for the next group.
-            prefetch(source + width * item_step)
-            source += item_step if i + 1 < active else 0
-        transpose(block)
-        for i in range(width):
-            if i < count:
-                group[(start + i) * step] = block[i]
+        gather_square(
+            active, length - start, items + start, item_step, group + start * step * width, step
+        )
         start += width
 
 
-cdef void scatter_line(
-    Py_ssize_t active, Py_ssize_t length, const vec* group, vec* items, Py_ssize_t item_step
+cdef inline void scatter_square(
+    Py_ssize_t active, Py_ssize_t count, const real* group, real* items, Py_ssize_t item_step
 ) noexcept nogil:
-    cdef vec block[16]
-    cdef Py_ssize_t width = lanes(elements(group)), start = 0, count, i
+    cdef real square[SQUARE_SIZE]
+    cdef Py_ssize_t width = lanes(group), i
+    load_transposed(count, width, group, width, &square[0])
+    for i in range(width):
+        if i < active and count >= width:
+            store(items + i * item_step, vectors(&square[0])[i])
+        elif i < active:
+            store_first(items + i * item_step, count, vectors(&square[0])[i])
+
+
+cdef void scatter_line(
+    Py_ssize_t active, Py_ssize_t length, const real* group, real* items, Py_ssize_t item_step
+) noexcept nogil:
+    cdef Py_ssize_t width = lanes(group), start = 0
+    while start + width <= length and active == width:
+        scatter_square(width, width, group + start * width, items + start, item_step)
+        start += width
     while start < length:
-        count = min(width, length - start)
-        for i in range(width):
-            block[i] = group[start + min(i, count - 1)]
-        transpose(block)
-        for i in range(width):
-            if i < active:
-                store_first(elements(items) + i * item_step + start, count, block[i])
+        scatter_square(active, length - start, group + start * width, items + start, item_step)
         start += width
 
 
@@ -63,22 +80,21 @@ cdef void gather(
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef bint along_rows = steps.column == 1 or columns == 1
-    target = vectors(group)
     if steps.item == 1:
         for i in range(rows):
             for j in range(columns):
                 entries = items + i * steps.row + j * steps.column
-                target[i * stride + j] = load_first(entries, active)
+                vectors(group)[i * stride + j] = load_first(entries, active)
     elif along_rows and steps.row == stride == columns:
-        gather_line(active, rows * columns, vectors(items), steps.item, target, 1)
+        gather_line(active, rows * columns, items, steps.item, group, 1)
     elif steps.row == 1:
         for j in range(columns):
-            source = vectors(items + j * steps.column)
-            gather_line(active, rows, source, steps.item, target + j, stride)
+            source = items + j * steps.column
+            gather_line(active, rows, source, steps.item, group + j * lanes(group), stride)
     elif along_rows:
         for i in range(rows):
-            source = vectors(items + i * steps.row)
-            gather_line(active, columns, source, steps.item, target + i * stride, 1)
+            source = items + i * steps.row
+            gather_line(active, columns, source, steps.item, group + i * stride * lanes(group), 1)
     else:
         gather_singly(active, rows, columns, items, steps, group, stride)
 
@@ -98,8 +114,8 @@ cdef void scatter(
 ) noexcept nogil:
     cdef Py_ssize_t i
     if steps.row == stride == columns:
-        scatter_line(active, rows * columns, vectors(group), vectors(items), steps.item)
+        scatter_line(active, rows * columns, group, items, steps.item)
         return
     for i in range(rows):
-        target = vectors(items + i * steps.row)
-        scatter_line(active, columns, vectors(group) + i * stride, target, steps.item)
+        source = group + i * stride * lanes(group)
+        scatter_line(active, columns, source, items + i * steps.row, steps.item)
