@@ -184,6 +184,7 @@ def powell_singular(x):
     [
         (brown_dennis, [25, 5, -5, -1], 85822.2),
         (jennrich_sampson, [0.3, 0.4], 124.362),
+        (jennrich_sampson, [3, 4], 124.362),
         (freudenstein_roth, [0.5, -2], 48.9842),
         (powell_singular, [3, -1, 0, 1], 0),
         (lambda x: x**2 + 1, [3], 1),

@@ -8,7 +8,6 @@ from libc.math cimport copysign, fabs, isfinite
 from libc.string cimport memset
 
 from _fastopt.fitting.subproblem cimport DEPENDENT, HELD
-from _fastopt.kernels.vector cimport max_abs
 from _fastopt.optimize.method cimport MOVED
 from _fastopt.status cimport CONVERGED, STALLED
 
@@ -105,10 +104,14 @@ cdef bint has_collapsed(LevenbergMarquardt method, Py_ssize_t j) noexcept nogil:
 
     A spike or a pole has then caught a data point, and hides what the other points have to say.
     """
-    cdef Py_ssize_t m = method.squares.m
+    cdef Py_ssize_t m = method.squares.m, i
+    cdef double first = 0, second = 0, share
     if method.dependent == method.fewest_dependent or m <= 2 * method.squares.n:
         return False
-    return max_abs(m, method.squares.columns + j * m) > 0.7
+    for i in range(m):
+        share = method.squares.columns[j * m + i] ** 2
+        first, second = max(first, share), max(second, min(first, share))
+    return first + second > 0.99
 
 
 cdef bint is_drowned(LevenbergMarquardt method, State state, Py_ssize_t dependent) noexcept nogil:
