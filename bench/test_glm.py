@@ -77,14 +77,14 @@ def test_against_default_lbfgs_on_its_best_case(compare, rng):
     ids=str,
 )
 def test_families(compare, rng, family, link):
-    X = correlated(rng, 100_000, 20)
+    X = correlated(rng, 50_000, 20)
     eta = signal(rng, X, 0.5)
     y = rng.gamma(4, (1 / (4 + eta) if link == "inverse" else np.exp(eta)) / 4)
     if family == "binomial":
         y = bernoulli(rng, 3 * eta)
     elif family not in ("gamma", "gaussian", "inverse_gaussian"):
         y = rng.poisson(y).astype(float)
-    race(compare, f"{family}, {link} link, 100,000 × 20", 4, X, y, family, link)
+    race(compare, f"{family}, {link} link, 50,000 × 20", 4, X, y, family, link)
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(50_000, 20, 4), (5000, 30, 10)])
