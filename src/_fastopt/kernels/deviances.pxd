@@ -9,10 +9,8 @@ from _fastopt.kernels.exp_log cimport vexp, vexpm1, vlog
 from _fastopt.kernels.likelihood cimport (
     BINOMIAL, GAUSSIAN, IDENTITY, INVERSE, LOG, NEGATIVE_BINOMIAL, SQRT, Likelihood, Link,
 )
-from _fastopt.kernels.links cimport Chances, Mean, chances_of, mean_of
-from _fastopt.simd cimport (
-    both, filled, lane_bits, larger, less, magnitude, select, smaller, splat, vdouble,
-)
+from _fastopt.kernels.links cimport FAR, Chances, Mean, chances_of, mean_of, within
+from _fastopt.simd cimport both, filled, lane_bits, larger, less, magnitude, select, splat, vdouble
 
 
 cdef struct Terms:
@@ -28,8 +26,10 @@ cdef inline vdouble times_log(vdouble x, vdouble y) noexcept nogil:
     return both(less(filled(x, 0), x), x * vlog(y))
 
 
-cdef inline Terms binomial(Link link, double barrier, vdouble y, vdouble eta) noexcept nogil:
-    cdef Chances p = chances_of(link, eta)
+cdef inline Terms binomial(
+    Link link, double barrier, vdouble y, vdouble eta, vdouble e
+) noexcept nogil:
+    cdef Chances p = chances_of(link, eta, e)
     cdef vdouble zero = filled(y, 0), failures = filled(y, 1) - y, saturated = zero
     if lane_bits(less(zero, y * failures)):
         saturated = times_log(y, y) + times_log(failures, failures)
@@ -45,11 +45,11 @@ cdef inline Terms binomial(Link link, double barrier, vdouble y, vdouble eta) no
     )
 
 
-cdef inline Terms gaussian(Link link, vdouble y, vdouble eta) noexcept nogil:
+cdef inline Terms gaussian(Link link, vdouble y, vdouble eta, vdouble e) noexcept nogil:
     cdef vdouble residual = y - eta, first = filled(y, 1), second = filled(y, 0)
     cdef Mean mean
     if link != IDENTITY:
-        mean = mean_of(link, eta)
+        mean = mean_of(link, eta, e)
         residual = y - mean.value
         first = mean.value * mean.slope
         second = mean.value * (mean.slope * mean.slope - mean.bend)
@@ -97,13 +97,13 @@ cdef inline Terms negative_binomial(double theta, vdouble y, vdouble mu) noexcep
     return Terms(loss, size * excess, expected * ratio, expected, filled(y, 0))
 
 
-cdef inline Terms positive(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
+cdef inline Terms positive(
+    const Likelihood* family, vdouble y, vdouble eta, vdouble e
+) noexcept nogil:
     # A far row's exp(η) may be out of range at the optimum. Out there a loss is either linear in η,
     # to rounding, or too large for the point to be accepted.
-    cdef vdouble inside = eta
-    if family.link == LOG:
-        inside = smaller(filled(y, 600), larger(filled(y, -600), eta))
-    cdef Mean mean = mean_of(family.link, inside)
+    cdef vdouble inside = within(eta, FAR)
+    cdef Mean mean = mean_of(family.link, eta, e)
     cdef Terms terms
     if family.distribution == NEGATIVE_BINOMIAL:
         terms = negative_binomial(family.theta, y, mean.value)
@@ -121,17 +121,20 @@ cdef inline Terms positive(const Likelihood* family, vdouble y, vdouble eta) noe
     return terms
 
 
-cdef inline Terms unit_terms(const Likelihood* family, vdouble y, vdouble eta) noexcept nogil:
+cdef inline Terms unit_terms(
+    const Likelihood* family, vdouble y, vdouble eta, vdouble e
+) noexcept nogil:
+    """e is `exponential(family.link, eta)`."""
     cdef Terms terms
     cdef bint counts = family.distribution != GAUSSIAN and family.power < 2
     if family.distribution == BINOMIAL:
-        terms = binomial(family.link, family.barrier, y, eta)
+        terms = binomial(family.link, family.barrier, y, eta, e)
     elif family.distribution == GAUSSIAN:
-        terms = gaussian(family.link, y, eta)
+        terms = gaussian(family.link, y, eta, e)
         if family.link <= INVERSE:
             return terms
     else:
-        terms = positive(family, y + splat(family.barrier if counts else 0), eta)
+        terms = positive(family, y + splat(family.barrier if counts else 0), eta, e)
 
     if family.link >= IDENTITY:
         terms.loss = select(less(filled(y, 0), eta), terms.loss, filled(y, NAN))

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from _fastopt.kernels.deviances cimport Terms, unit_terms
 from _fastopt.kernels.exp_log cimport vexp, vlog1p
-from _fastopt.kernels.links cimport chances_of, mean_of
+from _fastopt.kernels.links cimport chances_of, exponential, mean_of
 from _fastopt.simd cimport (
     both, either, equal, filled, invert, lane_bits, lane_max, lane_numbers, lane_sum,
     lanes, larger, less, load, load_first, magnitude, select, smaller, splat, store, vdouble, zeros,
@@ -20,15 +20,25 @@ cdef inline vdouble load_rows(const double* values, Py_ssize_t i, Py_ssize_t cou
     return load_first(values + i, count - i)
 
 
+cdef inline void exponentiate(Link link, Rows rows) noexcept nogil:
+    """Leave the link's exponentials where the curvatures will go."""
+    cdef Py_ssize_t i = 0
+    while i < rows.count and link <= LOG:
+        store(rows.curvature + i, exponential(link, load(rows.eta + i)))
+        i += lanes(rows.eta)
+
+
 cdef inline void weigh_single(
     Likelihood family, Rows rows, bint expected, Sums* sums
 ) noexcept nogil:
     cdef vdouble zero = zeros(rows.y), loss = zero, pearson = zero, total = zero
-    cdef vdouble weight, counted, curvature
+    cdef vdouble y, weight, counted, curvature
     cdef Terms terms
     cdef Py_ssize_t i = 0
+    exponentiate(family.link, rows)
     while i < rows.count:
-        terms = unit_terms(&family, load_rows(rows.y, i, rows.count), load(rows.eta + i))
+        y = load_rows(rows.y, i, rows.count)
+        terms = unit_terms(&family, y, load(rows.eta + i), load(rows.curvature + i))
         weight = load_rows(rows.weights, i, rows.count)
         counted = less(zero, weight)
         curvature = both(counted, weight * (terms.expected if expected else terms.observed))
@@ -47,19 +57,18 @@ cdef bint weigh_logistic(Rows rows, Sums* sums) noexcept nogil:
     """The commonest case: no weights, and y either 0 or 1. Return False if y is not.
 
     The loss is Σ ln(1 + e) and a linear term, with e = exp(−|η|) ≤ 1. That sum is the logarithm of
-    a product, so a block needs one logarithm. Two short loops overlap better than one long one.
+    a product, so a block needs one logarithm.
     """
     cdef vdouble zero = zeros(rows.y), one = filled(zero, 1), product = zero, linear = zero
     cdef vdouble total = zero, fractions = zero, y, present, margin, odds, likely, miss
     cdef Py_ssize_t width = lanes(rows.y), count = (rows.count + width - 1) // width, i
-    for i in range(count):
-        store(rows.score + i * width, vexp(-magnitude(load(rows.eta + i * width))))
+    exponentiate(LOGIT, rows)
     for i in range(count):
         y = load_rows(rows.y, i * width, rows.count)
         present = less(lane_numbers(rows.y), filled(zero, rows.count - i * width))
         fractions += y * (one - y)
         margin = both(present, (y + y - one) * load(rows.eta + i * width))
-        odds = both(present, load(rows.score + i * width))
+        odds = both(present, load(rows.curvature + i * width))
         product += odds + product * odds  # less 1, to keep the digits of a tiny loss
         linear += larger(zero, -margin)
         likely = one / (one + odds)
@@ -139,19 +148,23 @@ cdef void weigh_rows(
             return
         # With these constants the compiler drops every branch from the loop.
         weigh_single(Likelihood(BINOMIAL, LOGIT, 0, 0, 0, 0, 1), rows[0], True, sums)
+    elif family.distribution == POWER and family.link == LOG and family.power == 1:
+        weigh_single(Likelihood(POWER, LOG, 1, 0, 0, 0, 1), rows[0], True, sums)
     else:
         weigh_single(family, rows[0], expected, sums)
 
 
 cdef void invert_link(const Likelihood* likelihood, const Rows* rows) noexcept nogil:
+    cdef Link link = likelihood.link
     cdef Py_ssize_t i = 0
     while i < rows.count:
+        eta = load(rows.eta + i)
         if likelihood.distribution == MULTINOMIAL:
             softmax(likelihood, rows.eta + i, rows.stride, rows.score + i, zeros(rows.eta))
-        elif likelihood.link < LOG:
-            store(rows.eta + i, chances_of(likelihood.link, load(rows.eta + i)).yes.value)
+        elif link < LOG:
+            store(rows.eta + i, chances_of(link, eta, exponential(link, eta)).yes.value)
         else:
-            store(rows.eta + i, mean_of(likelihood.link, load(rows.eta + i)).value)
+            store(rows.eta + i, vexp(eta) if link == LOG else mean_of(link, eta, eta).value)
         i += lanes(rows.eta)
 
 

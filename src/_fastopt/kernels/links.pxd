@@ -7,6 +7,10 @@ from _fastopt.kernels.likelihood cimport (
 from _fastopt.simd cimport filled, larger, less, magnitude, root, select, smaller, vdouble
 
 
+cdef enum:
+    FAR = 600  # beyond it, exp(±η) times any datum may be out of range
+
+
 cdef struct Mean:
     vdouble value
     vdouble slope  # d ln μ / dη
@@ -25,11 +29,24 @@ cdef inline Chances chances(Mean yes, Mean no, vdouble log_yes, vdouble log_no) 
     return both
 
 
-cdef inline Mean mean_of(Link link, vdouble eta) noexcept nogil:
-    """The log link, and those where μ = ηᵠ."""
+cdef inline vdouble within(vdouble eta, double limit) noexcept nogil:
+    return smaller(filled(eta, limit), larger(filled(eta, -limit), eta))
+
+
+cdef inline vdouble exponential(Link link, vdouble eta) noexcept nogil:
+    """The exponential that a link starts from. Its own loop runs faster than as part of a chain."""
+    if link == LOGIT:
+        return vexp(-magnitude(eta))
+    if link == PROBIT:
+        return vexp(filled(eta, -0.5) * eta * eta)
+    return vexp(within(eta, FAR)) if link <= LOG else eta
+
+
+cdef inline Mean mean_of(Link link, vdouble eta, vdouble e) noexcept nogil:
+    """The log link, and those where μ = ηᵠ. Here and below, e is `exponential(link, eta)`."""
     cdef vdouble one = filled(eta, 1)
     if link == LOG:
-        return Mean(vexp(eta), one, filled(eta, 0))
+        return Mean(e, one, filled(eta, 0))
 
     cdef vdouble inverse = one / eta, value = eta * eta
     cdef double power = 2
@@ -43,9 +60,8 @@ cdef inline Mean mean_of(Link link, vdouble eta) noexcept nogil:
     return Mean(value, slope, slope * inverse)
 
 
-cdef inline Chances logistic(vdouble eta) noexcept nogil:
+cdef inline Chances logistic(vdouble eta, vdouble odds) noexcept nogil:
     cdef vdouble zero = filled(eta, 0), one = filled(eta, 1)
-    cdef vdouble odds = vexp(-magnitude(eta))
     cdef vdouble likely = one / (one + odds), unlikely = odds * likely
     cdef vdouble log_likely = -vlog1p_unit(odds)
     cdef vdouble yes = select(less(eta, zero), unlikely, likely)
@@ -84,10 +100,10 @@ cdef inline vdouble scaled_normal_tail(vdouble x) noexcept nogil:
     return (even + t * odd) * inverse
 
 
-cdef inline Chances normal(vdouble eta) noexcept nogil:
+cdef inline Chances normal(vdouble eta, vdouble bell) noexcept nogil:
     cdef vdouble one = filled(eta, 1), peak = filled(eta, 0.3989422804014327)  # 1 / √(2π)
     cdef vdouble x = magnitude(eta), exponent = filled(eta, -0.5) * x * x
-    cdef vdouble bell = vexp(exponent), scaled = scaled_normal_tail(x)
+    cdef vdouble scaled = scaled_normal_tail(x)
     cdef vdouble tail = scaled * bell, body = one - tail
     cdef vdouble log_tail = vlog(scaled) + exponent, log_body = -vlog1p_unit(tail / body)
     cdef vdouble tail_hazard = peak / scaled, body_hazard = peak * bell / body
@@ -103,30 +119,28 @@ cdef inline Chances normal(vdouble eta) noexcept nogil:
     )
 
 
-cdef inline Chances extreme_value(vdouble eta) noexcept nogil:
+cdef inline Chances extreme_value(vdouble eta, vdouble u) noexcept nogil:
     """1 − μ = exp(−u), with u = exp(η)."""
     cdef vdouble one = filled(eta, 1)
-    # Beyond these limits μ is 1, or u, to rounding; within them 0 · ∞ and 0 / 0 cannot arise.
-    cdef vdouble inside = smaller(filled(eta, 700), larger(filled(eta, -700), eta))
-    cdef vdouble u = vexp(inside), no = vexp(-u), yes = -vexpm1(-u)
+    cdef vdouble no = vexp(-u), yes = -vexpm1(-u)
     cdef vdouble slope = u * no / yes
-    # ln μ = ln(rounded μ) + what was dropped, by rounding near 1 or by the lower limit.
-    cdef vdouble below = smaller(filled(eta, 0), eta - inside)
+    # ln μ = ln(rounded μ) + what was dropped, by rounding near 1 or by the limit on η.
+    cdef vdouble below = smaller(filled(eta, 0), eta + filled(eta, FAR))
     cdef vdouble dropped = select(less(no, yes), (one - yes) - no, below)
     return chances(
         Mean(yes, slope, slope * (u + (slope - one))), Mean(no, -u, u), vlog(yes) + dropped, -u
     )
 
 
-cdef inline Chances chances_of(Link link, vdouble eta) noexcept nogil:
+cdef inline Chances chances_of(Link link, vdouble eta, vdouble e) noexcept nogil:
     if link == LOGIT:
-        return logistic(eta)
+        return logistic(eta, e)
     if link == PROBIT:
-        return normal(eta)
+        return normal(eta, e)
     if link == CLOGLOG:
-        return extreme_value(eta)
+        return extreme_value(eta, e)
 
-    cdef Mean yes = mean_of(link, eta)
+    cdef Mean yes = mean_of(link, eta, e)
     cdef vdouble no = -vexpm1(eta) if link == LOG else filled(eta, 1) - yes.value
     cdef vdouble odds = yes.value / no, slope = -odds * yes.slope
     cdef vdouble bend = slope * slope + odds * (yes.slope * yes.slope - yes.bend)
