@@ -115,7 +115,7 @@ def test_the_units_of_x(method, units, exact):
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)
-@pytest.mark.parametrize("start", [0, 1e-12, 1e-30, 1e6])
+@pytest.mark.parametrize("start", [0, 1e-12, 1e-30, 1e-140, 5e-324, 1e6])
 @with_and_without_gradient
 def test_a_start_that_says_nothing_of_the_scale(method, start, exact):
     def fun(x):
@@ -123,6 +123,7 @@ def test_a_start_that_says_nothing_of_the_scale(method, start, exact):
 
     jac = (lambda x: (x - [1, -2]) / np.hypot(1, x - [1, -2])) if exact else None
     assert_finds([1, -2], fun, [start, start], method, jac=jac)
+    assert_finds([1, -2], fun, [start, 3], method, jac=jac)
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)

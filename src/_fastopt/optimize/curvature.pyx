@@ -20,7 +20,7 @@ from _fastopt.kernels.symmetric cimport (
     pack_tiles, partial_size, set_identity, tiles_size, unpack_tiles, update_and_multiply,
 )
 from _fastopt.kernels.slabs cimport padded
-from _fastopt.kernels.vector cimport add_scaled, combine, dot, norm, scale
+from _fastopt.kernels.vector cimport add_scaled, all_finite, combine, dot, norm, scale
 from _fastopt.linalg.cholesky cimport cholesky_downdate, cholesky_solve, cholesky_update
 from _fastopt.linalg.triangular cimport substitute
 from _fastopt.memory cimport require_memory
@@ -69,6 +69,8 @@ cdef class Curvature:
         cdef double* gradient = self.hold(0, g, "g")
         scale(self.n, -1.0, gradient, gradient)
         self.descend(gradient, self.given.row(1), &slope)
+        if not all_finite(self.n, self.given.row(1)):
+            raise OverflowError("B⁻¹g is beyond the range of float64. Rescale the problem.")
         return vector_from(self.n, self.given.row(1))
 
 

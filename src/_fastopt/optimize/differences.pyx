@@ -89,7 +89,9 @@ cdef class Differences(Objective):
         cdef int status
         memcpy(self.x, x, self.n * sizeof(double))
         for i in range(self.n):
-            self.typical[i] = max(self.typical[i], fabs(x[i])) or 1
+            self.typical[i] = max(self.typical[i], fabs(x[i]))
+            if self.typical[i] < 1e-150:
+                self.typical[i] = 1
         if self.rough:
             status = self.forward(f, g)
             if status or self.rough:
@@ -137,12 +139,12 @@ cdef class Differences(Objective):
         cdef double most = min(0.1 * max(size, 1.0), (self.upper[i] - self.lower[i]) / 4)
         cdef double step = self.steps[i] or CENTRAL_STEP * size, signal
         cdef Stencil stencil
-        cdef int status
+        cdef int status, attempt
         slope[0] = 0
         if most == 0:
             return 0
         step = min(step if self.fixed else max(step, least), most)
-        for _ in range(12):
+        for attempt in range(16):
             status = self.measure(i, step, f, &stencil)
             if status:
                 return status
@@ -157,6 +159,8 @@ cdef class Differences(Objective):
             elif stencil.bend > MOST_BEND * stencil.noise and step > 2 * least:
                 step = most = max(step * sqrt(AIMED_BEND * stencil.noise / stencil.bend), least)
             elif signal <= LEAST_BEND * stencil.noise and step < most:
+                if signal == 0 and attempt > 1:
+                    step = max(step, 1e-2 * sqrt(step) * sqrt(most))
                 step = min(step * (8 if signal > 0 else 100), most)
             else:
                 break

@@ -28,7 +28,7 @@ cdef inline Scales measure_scales(State state) noexcept nogil:
     scales.largest = 0
     for i in range(state.n):
         scales.largest = max(scales.largest, own_size(state, i))
-    if scales.largest == 0:
+    if scales.largest < 1e-150:  # zero, for all that differences can tell
         scales.largest = 1
     # Among n variables in the same units, one is n times smaller than the rest by chance alone.
     scales.spread = min(state.n, 1000)
@@ -37,14 +37,14 @@ cdef inline Scales measure_scales(State state) noexcept nogil:
 
 cdef inline double size_of(State state, Scales* scales, Py_ssize_t i) noexcept nogil:
     cdef double size = scales.spread * own_size(state, i)
-    return size if 0 < size < scales.largest else scales.largest
+    return size if 1e-150 < size < scales.largest else scales.largest
 
 
 cdef inline double width_of(State state, Scales* scales, Py_ssize_t i) noexcept nogil:
     """Return the step in x[i] over which to difference the gradient: 0 if a bound holds it."""
     cdef double size = size_of(state, scales, i), spacing
     cdef double width = scales.resolution * size
-    if state.objective.spacing:
+    if state.objective.spacing and state.objective.spacing[i] > 0:
         spacing = state.objective.spacing[i]
         width = min(max(width, spacing, sqrt(1e-2 * size * spacing)), 100 * spacing)
     if not state.lower:
