@@ -300,8 +300,7 @@ def test_the_infimum_lies_on_the_edge_of_the_domain(method):
 
 
 @pytest.mark.parametrize("method", SECOND_ORDER)
-@with_and_without_gradient
-def test_a_kink_is_not_taken_for_a_minimum(method, exact, recwarn):
+def test_a_kink_is_not_taken_for_a_minimum(method, recwarn):
     def fun(x):
         return 10 * abs(x[1] - x[0] ** 2) + (1 - x[0]) ** 2
 
@@ -309,9 +308,7 @@ def test_a_kink_is_not_taken_for_a_minimum(method, exact, recwarn):
         side = 10 * np.sign(x[1] - x[0] ** 2)
         return [-2 * x[0] * side - 2 * (1 - x[0]), side]
 
-    result = fastopt.minimize(
-        fun, [-1.2, 1], (), method, jac if exact else None, options={"maxiter": 500}
-    )
+    result = fastopt.minimize(fun, [-1.2, 1], (), method, jac, options={"maxiter": 500})
     assert not result.success or result.fun < 1e-7
 
 

@@ -15,6 +15,8 @@ cdef class Probe:
 
     # Put the measured Newton step in the state's proposal. Return 0, or a Status.
     cdef int measure(self, State state) except -1 nogil
+    # Take out of p the variable it moves most for its size. Return one width of that, or NULL.
+    cdef double* take_axis(self, State state, double* p) noexcept nogil
     cdef double choose_direction(self, State state, Py_ssize_t k, bint explore) noexcept nogil
     cdef double residual_size(self, State state) noexcept nogil
     cdef double* direction(self, Py_ssize_t k) noexcept nogil

@@ -15,7 +15,7 @@ from _fastopt.status cimport STALLED
 # Up to this size every direction is kept: rounding then cannot spoil their conjugacy.
 cdef Py_ssize_t SMALL = 100
 # Curvature this far below the largest is indistinguishable from none.
-cdef double FLAT = 1e-15
+cdef double FLAT = 1e-24
 
 
 @cython.final
@@ -94,6 +94,21 @@ cdef class Probe:
         for i in range(n):
             kept[i] = p[i] / length
         return length
+
+    cdef double* take_axis(self, State state, double* p) noexcept nogil:
+        cdef double share, largest = 0, width
+        cdef Py_ssize_t i, axis = 0
+        for i in range(state.n):
+            self.residual[i] = 0
+            width = width_of(state, &self.scales, i)
+            share = fabs(p[i]) / width if width > 0 and state.here.g[i] != 0 else 0
+            if share > largest:
+                largest, axis = share, i
+        if largest == 0:
+            return NULL
+        p[axis] = 0
+        self.residual[axis] = width_of(state, &self.scales, axis)
+        return self.residual
 
     cdef double residual_size(self, State state) noexcept nogil:
         cdef double size = 0

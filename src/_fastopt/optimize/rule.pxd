@@ -6,7 +6,8 @@ from _fastopt.optimize.wolfe cimport Wolfe
 
 cdef struct Record:
     double best_f
-    Py_ssize_t idle  # iterations since best_f last fell by anything that counts
+    double least_decrease  # that the method has predicted since best_f last fell
+    Py_ssize_t idle  # iterations since either fell by anything that counts
     Py_ssize_t last_review  # its iteration
     double last_decrease  # predicted at the last review that made progress
     Py_ssize_t faint_reviews  # in a row, that predicted a faint decrease
@@ -25,5 +26,5 @@ cdef class ScaleFree(Rule):
 
     cdef int judge(self, State state, bint stalled) except -1 nogil
     cdef int push_on(self, State state) except -1 nogil
-    cdef int try_escape(self, State state) except -1 nogil
+    cdef int try_along(self, State state, double* p, double curvature) except -1 nogil
     cdef int finish(self, State state) except -1 nogil

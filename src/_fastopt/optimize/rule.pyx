@@ -32,12 +32,17 @@ cdef class ScaleFree(Rule):
         self.period = period
 
     cdef void reset(self, State state) noexcept nogil:
-        self.record = Record(state.here.f, 0, 0, INFINITY, 0, 0, 0, 0)
+        self.record = Record(state.here.f, INFINITY, 0, 0, INFINITY, 0, 0, 0, 0)
 
     cdef void learn(self, State state) noexcept nogil:
         self.record.idle += 1
         if state.here.f < self.record.best_f - max(8 * state.rounding(), faint(state)):
             self.record.best_f = state.here.f
+            self.record.least_decrease = INFINITY
+            self.record.idle = 0
+        elif faint(state) < state.decrease < self.record.least_decrease / 2 and not state.detour:
+            # Below the noise in f, progress shows only in what is left to gain.
+            self.record.least_decrease = state.decrease
             self.record.idle = 0
 
     cdef bint is_due(self, State state) noexcept nogil:
@@ -46,7 +51,7 @@ cdef class ScaleFree(Rule):
             return False
         if state.objective.rough and is_settled(state, 1e3):
             return True
-        if self.record.idle >= MAX_IDLE or waited > self.period > 0:
+        if self.record.idle >= MAX_IDLE + min(state.nit // 8, state.n) or waited > self.period > 0:
             return True
         return not self.patient and (is_settled(state, 1) or (waited > 100 and is_crawling(state)))
 
@@ -67,7 +72,7 @@ cdef class ScaleFree(Rule):
         cdef int outcome = 0
         self.probe.escape = NULL
         self.probe.truncated = False
-        if stalled or not state.exact:
+        if stalled or not state.exact or not is_settled(state, 1):
             outcome = self.probe.measure(state)
         if outcome == STALLED:
             state.reason = EDGE
@@ -80,7 +85,10 @@ cdef class ScaleFree(Rule):
         if self.fixed or self.probe.truncated:
             slack = 1
         cdef bint settled = is_settled(state, slack)
-        cdef bint vanished = (is_faint and self.record.faint_reviews >= 2) or is_crawling(state)
+        cdef bint vanished = is_faint and self.record.faint_reviews >= 2
+        if is_crawling(state) and not (self.patient or self.probe.truncated):
+            state.reason = FAINT
+            return CONVERGED
         if self.patient or not (settled or vanished):
             if self.fixed and not stalled and state.decrease > state.rounding():
                 outcome = MOVED
@@ -93,7 +101,14 @@ cdef class ScaleFree(Rule):
 
         cdef bint met_edge = state.met_edge
         cdef bint exhausted = is_exhausted(state)
-        outcome = self.try_escape(state)
+        cdef double* escape = self.probe.escape
+        cdef double* axis
+        outcome = self.try_along(state, escape, self.probe.escape_curvature)
+        # A variable that began at 0 may be far smaller than its units, and so have looked flat.
+        for _ in range(3 if escape or not settled else 0):
+            if outcome == UNDECIDED:
+                axis = self.probe.take_axis(state, escape or state.work)
+                outcome = self.try_along(state, axis, 0)
         if outcome == UNDECIDED:
             outcome = look_beyond(state)
         if outcome != UNDECIDED:
@@ -110,7 +125,7 @@ cdef class ScaleFree(Rule):
             return outcome
         if settled and not self.patient:
             return self.finish(state)
-        if settled or exhausted or is_faint or vanished:
+        if settled or exhausted or is_faint:
             state.reason = ROUNDING if settled or exhausted else FAINT
             return CONVERGED
         state.reason = EDGE if met_edge else PLAIN
@@ -120,9 +135,8 @@ cdef class ScaleFree(Rule):
         """Search along the measured Newton step, and if that is futile, find out how noisy f is."""
         cdef int outcome = self.wolfe.find(state)
         if outcome == 0:
-            # Below the noise in f, progress shows only in what is left to gain.
             if (state.trial.f < self.record.best_f - 8 * state.rounding()
-                    or state.decrease < self.record.last_decrease / 4):
+                    or state.decrease < self.record.last_decrease / 2):
                 self.record.last_decrease = state.decrease
                 self.record.futile_reviews = 0
                 return MOVED
@@ -142,16 +156,15 @@ cdef class ScaleFree(Rule):
         state.noise = noise
         return AGAIN
 
-    cdef int try_escape(self, State state) except -1 nogil:
-        """Search along a direction in which f is flat or curves downwards."""
-        cdef double* p = self.probe.escape
+    cdef int try_along(self, State state, double* p, double curvature) except -1 nogil:
+        """Search downhill along ±p, a direction in which f seems flat or curves downwards."""
         if p == NULL:
             return UNDECIDED
         cdef double slope = dot(state.n, state.here.g, p)
         scale(state.n, -1.0 if slope > 0 else 1.0, p, p)
         state.direction = p
         state.slope = -fabs(slope)
-        state.curvature = self.probe.escape_curvature
+        state.curvature = curvature
         state.step = 1e-2 / self.probe.scales.resolution
         cdef int outcome = self.wolfe.find(state)
         state.clear_proposal()
@@ -184,7 +197,7 @@ cdef class ScaleFree(Rule):
 
 cdef bint is_settled(State state, double slack) noexcept nogil:
     cdef double share = slack * SHORT * (100 if state.single and state.nit > 2 else 1)
-    cdef double progress = min(state.first_f - state.here.f, 100 * max(fabs(state.here.f), 1.0))
+    cdef double progress = min(state.first_f - state.here.f, max(100 * fabs(state.here.f), 1e4))
     if not state.decrease <= max(share * share * progress, state.rounding()):
         return state.exact and is_short(state, 1e-14)
     return is_short(state, share)
@@ -208,4 +221,4 @@ cdef double faint(State state) noexcept nogil:
 cdef bint is_crawling(State state) noexcept nogil:
     """Whether f has all but vanished in a valley so curved that even Newton's steps gain little."""
     cdef double f = state.here.f
-    return state.nit > 500 and 10 * state.decrease < f < min(1e-7, 1e-12 * state.first_f)
+    return state.nit > 500 and 2 * state.decrease < f < min(1e-7, 1e-12 * state.first_f)

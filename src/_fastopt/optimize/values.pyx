@@ -13,7 +13,8 @@ from _fastopt.optimize.state cimport WRONG_GRADIENT
 from _fastopt.status cimport STALLED, UNBOUNDED
 
 cdef enum:
-    POINTS = 7
+    POINTS = 7  # in a table of differences
+    NEARBY = 100  # widths, which is a change in the fifth digit
 
 
 cdef int look_around(State state) except -1 nogil:
@@ -21,7 +22,7 @@ cdef int look_around(State state) except -1 nogil:
     cdef double noise, drop
     cdef int outcome, side
     for side in range(3):
-        if not place_nearby(state, &scales, side):
+        if not place_nearby(state, &scales, side, NEARBY):
             continue
         outcome = state.evaluate(&state.trial)
         if outcome:
@@ -39,14 +40,27 @@ cdef int look_around(State state) except -1 nogil:
         return refresh_gradient(state)
     if drop <= 10 * noise:
         return UNDECIDED
-    place_nearby(state, &scales, side)
-    outcome = state.evaluate(&state.trial) or state.differentiate(&state.trial)
+    outcome = visit(state, &scales, side, NEARBY)
     if outcome:
         return outcome
-    if foreseen_drop(state) > drop / 10:
-        return MOVED
-    state.reason = WRONG_GRADIENT
-    return STALLED
+    if not foreseen_drop(state) > drop / 10:
+        state.reason = WRONG_GRADIENT
+        return STALLED
+
+    # Get well clear of the place where the derivatives vanish.
+    cdef double widths = NEARBY, lowest = state.trial.f
+    for _ in range(6):
+        place_nearby(state, &scales, side, 10 * widths)
+        if state.evaluate(&state.trial) or not state.trial.f < lowest:
+            break
+        widths, lowest = 10 * widths, state.trial.f
+    outcome = visit(state, &scales, side, widths)
+    return outcome or (MOVED if all_finite(state.n, state.trial.g) else STALLED)
+
+
+cdef int visit(State state, Scales* scales, int side, double widths) except -1 nogil:
+    place_nearby(state, scales, side, widths)
+    return state.evaluate(&state.trial) or state.differentiate(&state.trial)
 
 
 cdef int look_beyond(State state) except -1 nogil:
@@ -70,8 +84,8 @@ cdef inline double inside(State state, Py_ssize_t i, double x) noexcept nogil:
     return min(max(x, state.lower[i]), state.upper[i]) if state.lower else x
 
 
-cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
-    """Put the trial point 100 widths off: either way along a scattered line, or along the step."""
+cdef bint place_nearby(State state, Scales* scales, int side, double widths) noexcept nogil:
+    """Move the trial point either way along a scattered line, or as side 2 along the step."""
     cdef double length = 0, move, width
     cdef Py_ssize_t i
     if side == 2:
@@ -79,14 +93,14 @@ cdef bint place_nearby(State state, Scales* scales, int side) noexcept nogil:
             width = width_of(state, scales, i)
             if width > 0:
                 length = max(length, fabs(state.direction[i]) / width)
-        if not 0 < length < 100:
+        if not 0 < length < NEARBY:
             return False
     for i in range(state.n):
         if side == 2:
             move = state.direction[i] / length
         else:
             move = (1 if side else -1) * scatter(i, 0) * width_of(state, scales, i)
-        state.trial.x[i] = inside(state, i, state.here.x[i] + 100 * move)
+        state.trial.x[i] = inside(state, i, state.here.x[i] + widths * move)
     return True
 
 
