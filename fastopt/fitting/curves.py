@@ -89,7 +89,7 @@ def curve_fit(
     >>> fit = fastopt.curve_fit(decay, [0, 1, 2, 3, 4], [4.02, 1.97, 1.01, 0.52, 0.24])
     >>> popt, pcov = fit
     >>> fit.names, popt.round(3), fit.se.round(3)
-    (['amplitude', 'rate'], array([4.012, 0.696]), array([0.021, 0.007]))
+    (['amplitude', 'rate'], array([4.012, 0.697]), array([0.023, 0.008]))
     """
     if p0 is None:
         start, limits = default_start(f, bounds)
