@@ -110,17 +110,8 @@ def glm(
     >>> fit.predict([0, 1]).round(4)
     array([0.25, 0.75])
     """
-    scope = None
-    if isinstance(X, str):
-        caller = sys._getframe(1)
-        scope = ChainMap(dict(caller.f_locals), caller.f_globals)
     kind = "model" if cov == "model" and groups is None else covariance_kind(cov, groups)
-    X, given, data, formula = sort_arguments(X, y, data, weights, offset, groups, scope)
-
-    remote = is_dask(X) or any(map(is_dask, given.values()))
-    source = (Remote if remote else Local)(
-        X, given, data, formula, missing, family, link, intercept
-    )
+    source = open_source(X, y, family, link, data, weights, offset, groups, intercept, missing)
     monitor = Monitor(progress) if history or progress else None
     try:
         fit = solvers.fit(
@@ -155,3 +146,25 @@ def glm(
         if not (budget and result.status in BUDGET_ENDINGS):
             warn_unconverged(result.message)
     return result
+
+
+def open_source(
+    X: Any,
+    y: Any,
+    family: Any,
+    link: str | None,
+    data: Any,
+    weights: Any,
+    offset: Any,
+    groups: Any,
+    intercept: bool,
+    missing: str,
+) -> Local | Remote:
+    """Read the data arguments. A formula sees the variables of this function's caller's caller."""
+    scope = None
+    if isinstance(X, str):
+        user = sys._getframe(2)
+        scope = ChainMap(dict(user.f_locals), user.f_globals)
+    X, given, data, formula = sort_arguments(X, y, data, weights, offset, groups, scope)
+    source = Remote if is_dask(X) or is_dask(data) or any(map(is_dask, given.values())) else Local
+    return source(X, given, data, formula, missing, family, link, intercept)

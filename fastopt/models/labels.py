@@ -44,6 +44,12 @@ def find_classes(y: Any, family: str | None) -> tuple[Any, list[Any] | None]:
     if family in (None, "binomial", "multinomial") and y.codes.min() < 0:
         raise bad_value("y", int(y.codes.argmin()), np.nan)
     require_suitable(classes, family)
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
+    if fractions and len(classes) > max(20, y.shape[0] / 2):
+        raise ValueError(
+            f"y has {len(classes)} distinct numbers in {y.shape[0]} rows, so it holds measurements "
+            'and not classes. Choose a family such as "gaussian" or "gamma".'
+        )
     return y, classes
 
 

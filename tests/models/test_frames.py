@@ -227,6 +227,7 @@ def test_an_index_that_disagrees_is_an_error(name):
     [
         (lambda: glm(FRAME, AGE), ValueError, "choose a family"),
         (lambda: glm(FRAME, SIZE, "binomial"), ValueError, "multinomial"),
+        (lambda: glm(FRAME, np.sin(range(N)), "multinomial"), ValueError, "not classes"),
         (lambda: glm(FRAME, SIZE, "poisson"), TypeError, "needs numbers"),
         (lambda: glm(FRAME, ["yes"] * N), ValueError, "two classes"),
         (lambda: glm(FRAME, np.r_[Y[1:], 2], "binomial"), ValueError, r"y\[299\]"),
