@@ -45,6 +45,8 @@ def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array
     With `jac`, a function or True as for `minimize`, it differences the gradient at about 4n
     points. Otherwise it differences `fun` twice, at about 2n² points, and has fewer digits.
 
+    A variable at or near 0 is taken to have units of about 1 or less.
+
     Examples
     --------
     >>> fastopt.hessian(lambda x: x[0] ** 2 * x[1] ** 2, [3, 2]).round(4)
@@ -119,8 +121,10 @@ def _along_axis(
             rise, fall = np.subtract(after, centre) / step, np.subtract(centre, before) / step
             value = (rise + fall) / 2 if order == 1 else (rise - fall) / step
             size = (abs(rise) + abs(fall)) / 2 if order == 1 else abs(value)
-            rounding = np.max(np.spacing(np.abs(centre))) / np.float64(step) ** order / size.max()
-        return _Estimate(step, value, float(size.max()), float(rounding))
+            main = np.argmax(size)
+            size, level = np.ravel(size)[main], np.ravel(centre)[main]
+            rounding = np.spacing(abs(level)) / np.float64(step) ** order / size
+        return _Estimate(step, value, float(size), float(rounding))
 
     share, good = (4e-6, 1e-8) if order == 1 else (1e-4, 1e-6)
     size = abs(x[i]) if abs(x[i]) > 1e-100 else 1.0
@@ -155,7 +159,7 @@ def _walk(
             error = float(np.max(abs(fine.value - coarse.value))) / fine.size + fine.rounding
             if error < best.error:
                 best = fine._replace(error=error)
-            elif best.error < 1e-3 and error > 15 * best.error:
+            elif best.error < 1e-3 and error > 100 * best.error:
                 break
         last = new
     return best

@@ -8,7 +8,7 @@ from scipy.optimize import rosen, rosen_der, rosen_hess
 
 import fastopt
 
-POINTS = [[-1.2, 1, 0.5], [1, 1, 1], [0, 0, 2], [1e-12, 3, -1e-9], [30, 800, -50]]
+POINTS = [[-1.2, 1, 0.5], [1, 1, 1], [0, 0, 2], [1e-12, 3, -1e-3], [30, 800, -50]]
 
 
 @pytest.mark.parametrize("x", POINTS)

@@ -33,17 +33,14 @@ cdef int look_around(State state) except -1 nogil:
     else:
         return UNDECIDED
 
-    outcome = measure_noise(state, 3, &noise)
+    outcome = measure_noise(state, 3, &noise) or visit(state, &scales, side, NEARBY)
     if outcome:
         return outcome
-    if state.objective.sharpen(noise):
-        return refresh_gradient(state)
-    if drop <= 10 * noise:
-        return UNDECIDED
-    outcome = visit(state, &scales, side, NEARBY)
-    if outcome:
-        return outcome
-    if not foreseen_drop(state) > drop / 10:
+    if drop <= 10 * noise or not foreseen_drop(state) > drop / 10:
+        if state.objective.sharpen(noise):
+            return refresh_gradient(state)
+        if drop <= 10 * noise:
+            return UNDECIDED
         state.reason = WRONG_GRADIENT
         return STALLED
 
