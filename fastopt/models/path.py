@@ -126,7 +126,7 @@ def follow(
         alphas = checked_strengths(alphas)
 
     l1, l2 = n * alphas * l1_ratio, n * alphas * (1 - l1_ratio)
-    solver = solvers.solver_for(data, family, source.matrix, l1_ratio > 0, l1_ratio < 1)
+    solver = solvers.solver_for(data, family, source.matrix, l1_ratio > 0, l1_ratio < 1, path=True)
     order = np.argsort(-alphas, kind="stable")
     solutions: list[Any] = [None] * len(alphas)
 

@@ -99,8 +99,7 @@ class Direct:
 
     def use(self, gram: bool) -> None:
         self.gram = gram
-        linear = self.family.power == 0 and self.family.link == "identity"
-        if gram and linear and isinstance(self.data, Chunk):
+        if gram and is_linear(self.family) and isinstance(self.data, Chunk):
             self.model = QuadraticModel(self.data, self.family)
         self.step = self.make_step(self.model)
         self.loop = Irls(self.model, self.step)
@@ -170,6 +169,10 @@ def balanced(beta: NDArray[np.float64], design: Any, family: Family) -> NDArray[
         beta = beta.copy()
         beta[:: design.columns] -= to_caller(design, beta, None, 1.0)[0][:, 0].mean()
     return beta
+
+
+def is_linear(family: Family) -> bool:
+    return family.power == 0 and family.link == "identity"
 
 
 def estimates_theta(family: Family) -> bool:

@@ -16,6 +16,7 @@ from fastopt.models.penalised import (
     describe,
     estimates_theta,
     gram_pays,
+    is_linear,
 )
 
 if TYPE_CHECKING:
@@ -116,16 +117,18 @@ def has_gram(data: Any, family: Family, l2: float, inference: bool) -> bool:
     return design.columns <= design.rows and gram_pays(core.model_of(data, family), design)
 
 
-def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool) -> Solver:
+def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool, path: bool = False) -> Solver:
     """The solver for one fit or a whole path."""
     design = data.sample.design
     if matrix is None or design.columns * family.predictors < SCREEN_FROM:
         return Direct(data, family)
+    dense = isinstance(matrix, (np.ndarray, tuple))
+    if path and dense and is_linear(family) and design.columns <= min(design.rows, 3000):
+        return Direct(data, family)  # one Gram matrix serves every strength
     if lasso and design.columns > 100:
         from fastopt.models.screening import Screened
 
         return Screened(data, family, matrix)
-    dense = isinstance(matrix, (np.ndarray, tuple))
     if ridge and not lasso and dense and design.rows < min(design.columns, GRAM_LIMIT):
         from fastopt.models.rowspace import RowSpace
 

@@ -71,6 +71,17 @@ cdef class ConjugateStep(ProximalStep):
             self.squares.compute(
                 model.row_weights + k * self.design.rows, self.curvature + k * model.columns
             )
+
+        # A ridge's coefficients sum to zero over the classes, and steps stay in that subspace if
+        # every class has the same preconditioner. Outside it, H is zero.
+        cdef Py_ssize_t j, columns = model.columns
+        for j in range(columns if model.family.classes == model.predictors else 0):
+            if self.l1[j] == 0:
+                for k in range(1, model.predictors):
+                    self.curvature[j] += self.curvature[k * columns + j]
+                self.curvature[j] /= model.predictors
+                for k in range(1, model.predictors):
+                    self.curvature[k * columns + j] = self.curvature[j]
         return DEFINITE
 
     cdef void choose_share(self) noexcept nogil:
