@@ -9,25 +9,20 @@ cimport cython
 from libc.math cimport copysign, fabs, pow, sqrt
 from libc.string cimport memcpy, memset
 
-import numpy as np
-
+from _fastopt.glm.face cimport Face
 from _fastopt.glm.family cimport is_canonical, is_linear
 from _fastopt.glm.model cimport OBSERVED, ROUGH, Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE, INDEFINITE
 from _fastopt.kernels.vector cimport add_scaled, scale
-from _fastopt.linalg.cholesky cimport cholesky, cholesky_solve
+from _fastopt.linalg.cholesky cimport cholesky
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
 
 cdef enum:
     MOST_SWEEPS = 2000
-    MOST_FACES = 30
+    MOST_FACES = 50
     MOST_DROPS = 48  # coefficients that may leave a face before it is factored anew
-
-# Added to a face's diagonal, relatively. A singular face then gives a long step along its null
-# space, which ends where a coefficient reaches zero, as it should.
-cdef double DAMPING = 1e-12
 
 # Single precision leaves errors near 1e-7 in a Gram matrix, relative to its diagonal.
 cdef double LEAST_ROUGH_EIGENVALUE = 1e-5
@@ -39,18 +34,14 @@ cdef double MARGIN = 1 + 1e-13
 @cython.final
 cdef class LassoStep(ProximalStep):
     cdef double* gram  # H, with both triangles
-    cdef double* factor
     cdef double* dropped
-    cdef Py_ssize_t[::1] face
-    cdef Py_ssize_t factored  # how many coefficients `factor` is for, or −1 if it is out of date
-    cdef double damping
+    cdef Face face
 
     def __init__(self, Model model not None):
         super().__init__(model, 3)
         self.gram = <double*> allocate(<double> self.size * self.size, sizeof(double))
-        self.factor = <double*> allocate(<double> self.size * self.size, sizeof(double))
         self.dropped = <double*> allocate(MOST_DROPS * self.size, sizeof(double))
-        self.face = np.zeros(self.size, np.intp)
+        self.face = Face(self.size)
         # H is singular, or nearly, with a row for every class or with few rows of data.
         self.needs_digits = self.shifts or model.chunk.design.rows < 4 * self.size
         self.needs_digits |= model.chunk.design.sparse
@@ -63,7 +54,6 @@ cdef class LassoStep(ProximalStep):
 
     def __dealloc__(self):
         release(self.gram)
-        release(self.factor)
         release(self.dropped)
 
     cdef int prepare(self, Model model) except -1 nogil:
@@ -73,8 +63,7 @@ cdef class LassoStep(ProximalStep):
             for j in range(i + 1):
                 self.gram[i * size + j] = model.hessian[i * model.stride + j]
                 self.gram[j * size + i] = model.hessian[i * model.stride + j]
-        self.factored = -1
-        self.damping = DAMPING
+        self.face.forget()
         if model.kind == ROUGH and not self.is_definite(-LEAST_ROUGH_EIGENVALUE):
             return INDEFINITE
         if model.kind == OBSERVED and not is_canonical(&model.family) and not self.make_convex():
@@ -98,21 +87,22 @@ cdef class LassoStep(ProximalStep):
     cdef int is_definite(self, double shift) except -1 nogil:
         """Whether H + diag(l2) is, empty columns apart, with its diagonal raised by this share."""
         cdef Py_ssize_t i, size = self.size
+        cdef double* factor = self.face.factor
         cdef double* row
         for i in range(size):
-            row = self.factor + i * size
+            row = factor + i * size
             memcpy(row, self.gram + i * size, i * sizeof(double))
             row[i] = (self.curvature[i] + self.l2[i]) * (1 + shift) or 1
         if self.shifts:
-            self.factor[0] *= 2
-        return cholesky(size, self.factor, size, self.factor, size) == size
+            factor[0] *= 2
+        return cholesky(size, factor, size, factor, size) == size
 
     cdef int descend(self, Model model) except -1 nogil:
         cdef Py_ssize_t j, flips, _, since_face = 0, faces = 0, idle = 0
         for j in range(self.size):
             if self.gram[j * self.size + j] != self.diagonal[j]:
                 self.gram[j * self.size + j] = self.diagonal[j]
-                self.factored = -1
+                self.face.forget()
 
         cdef double residual = self.residual()
 
@@ -145,7 +135,7 @@ cdef class LassoStep(ProximalStep):
 
     cdef Py_ssize_t patience(self) noexcept nogil:
         """The number of sweeps that take as long as solving a face."""
-        return 6 + self.size // 100
+        return 1 if self.face.count else 6 + self.size // 100
 
     cdef void move(self, Py_ssize_t j, double x) noexcept nogil:
         if x != self.point[j]:
@@ -165,30 +155,6 @@ cdef class LassoStep(ProximalStep):
             self.move(j, x)
         return flips
 
-    cdef Py_ssize_t factor_face(self) except -1 nogil:
-        """List the face and factor its part of H. Return its size, or 0 if that is indefinite."""
-        cdef Py_ssize_t a, b, j, count = 0
-        cdef bint same = True
-        for j in range(self.size):
-            if self.point[j] != 0:
-                same = same and self.face[count] == j
-                self.face[count] = j
-                count += 1
-        if same and count == self.factored:
-            return count
-
-        self.factored = -1
-        while self.damping < 1:
-            for a in range(count):
-                for b in range(a + 1):
-                    self.factor[a * count + b] = self.gram[self.face[a] * self.size + self.face[b]]
-                self.factor[a * count + a] *= 1 + self.damping
-            if cholesky(count, self.factor, count, self.factor, count) == count:
-                self.factored = count
-                return count
-            self.damping *= 1000
-        return 0
-
     cdef Py_ssize_t solve_face(self) except -1 nogil:
         """Go to the minimum of the face, or of a part of it. Return how many coefficients left.
 
@@ -204,23 +170,24 @@ cdef class LassoStep(ProximalStep):
 
         Return 0 if the smaller face that is left must be factored before going further.
         """
-        cdef Py_ssize_t count = self.factor_face()
+        self.face.follow(self.gram, self.point)
+        cdef Py_ssize_t count = self.face.count
         cdef double* step = self.spare
         cdef double* x = step + self.size
         cdef Py_ssize_t a, j, blocking = -1, drops = 0
         cdef double length
         for a in range(count):
-            j = self.face[a]
+            j = self.face.members[a]
             x[a] = self.point[j]
             step[a] = -least_slope(x[a], self.slope[j], self.l1[j])
-        cholesky_solve(count, self.factor, count, step)
+        self.face.solve(step)
 
         while drops < MOST_DROPS:
             length, blocking = 1, -1
             for a in range(count):
                 if x[a] == 0:
                     step[a] = 0
-                elif self.l1[self.face[a]] > 0 and (x[a] + length * step[a]) * x[a] < 0:
+                elif self.l1[self.face.members[a]] > 0 and (x[a] + length * step[a]) * x[a] < 0:
                     length, blocking = -x[a] / step[a], a
             add_scaled(count, length, step, x)
             if blocking < 0:
@@ -241,11 +208,11 @@ cdef class LassoStep(ProximalStep):
         With earlier ones held, the face's inverse is H⁻¹ − Σ uuᵀ, where each u was a column of the
         inverse at its time, divided by the root of its diagonal entry.
         """
-        cdef Py_ssize_t k, count = self.factored
+        cdef Py_ssize_t k, count = self.face.count
         cdef double* u = self.dropped + earlier * count
         memset(u, 0, count * sizeof(double))
         u[held] = 1
-        cholesky_solve(count, self.factor, count, u)
+        self.face.solve(u)
         for k in range(earlier):
             add_scaled(count, -self.dropped[k * count + held], self.dropped + k * count, u)
         if not u[held] > 0:
@@ -261,17 +228,17 @@ cdef class LassoStep(ProximalStep):
         cdef Py_ssize_t a, j
         memcpy(old_slope, self.slope, self.size * sizeof(double))
         for a in range(count):
-            old = self.point[self.face[a]]
-            self.move(self.face[a], x[a])
+            old = self.point[self.face.members[a]]
+            self.move(self.face.members[a], x[a])
             x[a] = old
         for a in range(count):
-            j = self.face[a]
+            j = self.face.members[a]
             change += 0.5 * (old_slope[j] + self.slope[j]) * (self.point[j] - x[a])
             change += self.l1[j] * (fabs(self.point[j]) - fabs(x[a]))
         if not change <= 0:
             memcpy(self.slope, old_slope, self.size * sizeof(double))
             for a in range(count):
-                self.point[self.face[a]] = x[a]
-            self.damping = min(1000 * self.damping, 1e-6)
-            self.factored = -1
+                self.point[self.face.members[a]] = x[a]
+            self.face.damping = min(1000 * self.face.damping, 1e-6)
+            self.face.count = 0
         return change <= 0

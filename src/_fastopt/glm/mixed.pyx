@@ -48,6 +48,11 @@ cdef class MixedDesign(Design):
         self.scale[places] = dense.scale
 
         self.width = padded(dense.columns)
+        if self.columns > 4096 and self.width <= 16:
+            # Coefficients this many leave the cache between a multinomial's classes, so each class
+            # should use its own on many rows. A dense design's scratch grows with its block.
+            dense.block_rows *= 16
+            dense.scratch_size *= 16
         self.block_rows = dense.block_rows
         self.scratch_size = padded(dense.scratch_size) + self.width * self.width
         self.row_cost = dense.row_cost + 2 * SCATTER_COST * compressed.entries / max(self.rows, 1)
