@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from _fastopt.glm.diagonal import mean_squares
+from _fastopt.glm.diagonal import moments
 from _fastopt.glm.estimates import to_caller
 from _fastopt.glm.loss import Loss
-from _fastopt.glm.sweep import weighted_sum
 from fastopt.models import core
 from fastopt.models.blocks import design_of
 from fastopt.models.penalised import GRAM_LIMIT, estimates_theta
@@ -84,11 +83,11 @@ def fit_by_minimiser(
 def standardised(data: Any, matrix: Any) -> Data:
     """The same rows with columns of unit mean square, and of zero mean where they are dense."""
     design = data.design
-    mean = weighted_sum(design, np.full(design.rows, design.intercept / design.rows))
-    mean[: design.intercept] = 0
+    mean, squares = moments(design)
+    mean[: 1 if design.intercept else None] = 0
     if not isinstance(matrix, (np.ndarray, tuple)):
         mean[design.centre == 0] = 0
-    variance = mean_squares(design) - mean * mean
+    variance = squares - mean * mean
     usable = np.isfinite(variance) & (variance > 1e-10 * mean * mean)
     centre = design.centre + np.where(usable, mean, 0) / design.scale
     scale = design.scale / np.sqrt(np.where(usable, variance, 1))

@@ -9,7 +9,7 @@ from optimality import response
 from scipy import sparse
 
 import fastopt
-from _fastopt.glm.diagonal import mean_squares
+from _fastopt.glm.diagonal import moments
 from _fastopt.glm.sweep import weighted_gram, weighted_sum
 from fastopt.models.blocks import Blocks, Indicators
 
@@ -58,7 +58,7 @@ def test_products_match_numpy(seed):
 
     columns = np.union1d(0, np.flatnonzero(rng.random(Z.shape[1]) < 0.6))
     assert_allclose(design.select(columns).take(0, n), Z[:, columns], atol=1e-13)
-    assert_allclose(mean_squares(design), (Z * Z).mean(axis=0), atol=1e-13)
+    assert_allclose(moments(design), np.mean([Z, Z * Z], axis=1), atol=1e-13)
     assert_array_equal(blocks[::2].toarray(), X[::2])
 
 

@@ -3,9 +3,9 @@ from _fastopt.glm.mixed cimport MixedDesign
 from _fastopt.glm.sweep cimport Sweep
 
 
-cdef class Squares(Sweep):
+cdef class Moments(Sweep):
     cdef MixedDesign mixed  # None for a dense design
     cdef const double* weights
 
-    # out = the diagonal of Zᵀ diag(w) Z
-    cdef int compute(self, const double* w, double* out) except -1 nogil
+    # sums = Zᵀw, and squares = the diagonal of Zᵀ diag(w) Z. It may read 16 beyond w.
+    cdef int compute(self, const double* w, double* sums, double* squares) except -1 nogil

@@ -1,24 +1,24 @@
-"""The diagonal of a Gram matrix without the rest of it: dⱼ = Σᵢ wᵢ zᵢⱼ², in one pass."""
+"""A Gram matrix's diagonal Σᵢ wᵢ zᵢⱼ² without the rest of it, and Σᵢ wᵢ zᵢⱼ, in one pass."""
 
 from libc.string cimport memcpy
 
 import numpy as np
 
-from _fastopt.glm.design cimport padded
 from _fastopt.glm.sweep cimport NO_MATRIX
 
 
-cdef class Squares(Sweep):
+cdef class Moments(Sweep):
     """For a mixed design, or a dense one, which loads each block into its scratch."""
 
     def __init__(self, Design design not None):
-        self.attach(design, 1)
+        self.attach(design, 2)
         self.mixed = design if isinstance(design, MixedDesign) else None
 
-    cdef int compute(self, const double* w, double* out) except -1 nogil:
+    cdef int compute(self, const double* w, double* sums, double* squares) except -1 nogil:
         self.weights = w
         self.run(NULL, NO_MATRIX)
-        memcpy(out, self.gradient, self.design.columns * sizeof(double))
+        memcpy(squares, self.gradient, self.design.columns * sizeof(double))
+        memcpy(sums, self.gradient + self.stride, self.design.columns * sizeof(double))
         return 0
 
     cdef void add_block(self, Block* block, double* partial) noexcept nogil:
@@ -27,20 +27,21 @@ cdef class Squares(Sweep):
         cdef const double* z
         cdef Py_ssize_t i, j
         self.design.load(block)
+        self.design.add_gradient(block, w, total + self.stride)
         if self.mixed is not None:
             self.mixed.add_squares(block, w, total)
             return
         for i in range(block.count):
-            z = block.scratch + i * padded(self.design.columns)
+            z = block.scratch + i * self.stride
             for j in range(self.design.columns):
                 total[j] += w[i] * z[j] * z[j]
 
 
-def mean_squares(Design design not None):
-    """Return the mean of each column's squares."""
-    cdef const double[::1] w = np.full(design.rows + 1, 1 / <double> max(design.rows, 1))
-    cdef double[::1] out = np.zeros(design.columns + 1)
-    cdef Squares squares = Squares(design)
+def moments(Design design not None):
+    """Return the mean of each column, and that of its squares."""
+    cdef const double[::1] w = np.full(design.rows + 16, 1 / <double> max(design.rows, 1))
+    cdef double[:, ::1] out = np.zeros((2, design.columns + 1))
+    cdef Moments sweep = Moments(design)
     with nogil:
-        squares.compute(&w[0], &out[0])
-    return out.base[:design.columns]
+        sweep.compute(&w[0], &out[0, 0], &out[1, 0])
+    return out.base[:, :design.columns]

@@ -63,6 +63,8 @@ cdef class LassoStep(ProximalStep):
             for j in range(i + 1):
                 self.gram[i * size + j] = model.hessian[i * model.stride + j]
                 self.gram[j * size + i] = model.hessian[i * model.stride + j]
+        if self.shifts:
+            self.curvature[0] *= 2  # which holds the first intercept, and biases no step
         self.face.forget()
         if model.kind == ROUGH and not self.is_definite(-LEAST_ROUGH_EIGENVALUE):
             return INDEFINITE
@@ -93,8 +95,6 @@ cdef class LassoStep(ProximalStep):
             row = factor + i * size
             memcpy(row, self.gram + i * size, i * sizeof(double))
             row[i] = (self.curvature[i] + self.l2[i]) * (1 + shift) or 1
-        if self.shifts:
-            factor[0] *= 2
         return cholesky(size, factor, size, factor, size) == size
 
     cdef int descend(self, Model model) except -1 nogil:

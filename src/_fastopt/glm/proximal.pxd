@@ -8,7 +8,6 @@ cdef class ProximalStep(Step):
     cdef Py_ssize_t size
     cdef object scale, penalised
     cdef bint shifts  # whether adding one number to every intercept changes nothing
-    cdef double gauge  # then added to H₀₀, which holds the first intercept and biases no step
     cdef double tolerance, last_residual
     cdef double objective  # twice its size at β, to measure residuals against
 

@@ -65,9 +65,6 @@ cdef class ProximalStep(Step):
             self.diagonal[j] = max(self.curvature[j] + self.l2[j], 1 / HEAVIEST)
             self.point[j] = beta[j]
             self.slope[j] = model.gradient[j] + self.l2[j] * beta[j]
-        if self.shifts:
-            self.gauge = self.curvature[0]
-            self.diagonal[0] += self.gauge
         self.objective = fabs(model.deviance) + 2 * self.penalty(beta)
         cdef bint optimal = self.is_optimal()
         cdef int unfinished = self.descend(model)
