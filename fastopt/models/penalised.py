@@ -76,9 +76,10 @@ class Solver(Protocol):
         """Minimise from internal coefficients, which are not changed."""
 
 
-def gram_pays(model: Model, design: Any) -> bool:
-    """Whether steps by a Gram matrix are quicker than matrix-free ones."""
+def gram_pays(model: Model, design: Any, smooth: bool = False) -> bool:
+    """Whether steps by a Gram matrix, the lasso's or Newton's, are quicker than matrix-free ones."""
     size, cost = SPARSE_BREAK_EVEN if design.sparse else DENSE_BREAK_EVEN
+    cost *= 3 if smooth else 1
     return model.size <= size or (model.size <= GRAM_LIMIT and model.hessian_cost < cost)
 
 
@@ -103,6 +104,7 @@ class Direct:
             self.model = QuadraticModel(self.data, self.family)
         self.step = self.make_step(self.model)
         self.loop = Irls(self.model, self.step)
+        self.loop.watches = True
 
     def make_step(self, model: Model) -> Any:
         if self.gram:
@@ -124,7 +126,6 @@ class Direct:
         """Run the loop alone. Return None if it ends with a doubt."""
         model, beta, passes = self.model, start.copy(), self.model.passes
         self.step.aim(request.l1, request.l2, request.tol)
-        self.loop.watches = bool(request.l1 or request.l2)
         status = self.loop.run(beta, request.tol, request.maxiter, None, request.cold)
         if status not in (CONVERGED, MAX_ITERATIONS) and (self.gram or status != STALLED):
             return None

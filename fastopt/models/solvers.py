@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from _fastopt.glm.estimates import to_caller
 from fastopt.models import core, probes
 from fastopt.models.penalised import (
     GRAM_LIMIT,
@@ -18,6 +19,7 @@ from fastopt.models.penalised import (
     gram_pays,
     is_linear,
 )
+from fastopt.models.search import CONVERGED
 
 if TYPE_CHECKING:
     from fastopt.models.families import Family
@@ -54,6 +56,9 @@ def fit(
     if by_irls and options:
         raise ValueError('options are for the minimisers: method="irls" takes tol and maxiter.')
     if by_irls and l1 == 0 and (firth or matrix is None or has_gram(data, family, l2, inference)):
+        unwatched = start is None and maxiter is None and callback is None and not firth
+        if matrix is not None and data.sample.design.sparse and unwatched:
+            start = matrix_free_start(data, family, l2)
         return core.fit(data, family, l2, firth, start, tol, maxiter, callback, inference)
 
     core.check_settings(l2, tol, maxiter)
@@ -114,7 +119,19 @@ def has_gram(data: Any, family: Family, l2: float, inference: bool) -> bool:
         return size <= GRAM_LIMIT
     if size <= (ALWAYS_INFORMED if inference else 150):
         return True
-    return design.columns <= design.rows and gram_pays(core.model_of(data, family), design)
+    return design.columns <= design.rows and gram_pays(core.model_of(data, family), design, True)
+
+
+def matrix_free_start(data: Any, family: Family, l2: float) -> Any:
+    """Where Gram matrices are dear, find the optimum without: one then serves to describe it."""
+    model = core.model_of(data, family)
+    if not (data.count and 0 <= l2 < math.inf) or gram_pays(model, data.design, smooth=True):
+        return None
+    direct = Direct(data, family.with_all_rows() if l2 else family)
+    solution = direct.run(direct.model.start(), Request(0, l2)) if direct.routine else None
+    if solution is None or solution.status != CONVERGED:
+        return None
+    return to_caller(data.design, solution.beta, None, 1.0)[0]
 
 
 def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool, path: bool = False) -> Solver:
