@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from fastopt.models.families import Family
 
 
+ABSURD = 1e30  # a deviance that only a start can have
+
+
 def _domain(family: Family) -> tuple[float, float]:
     """The ends of the valid predictors, for a link that has any."""
     if family.link == "log":
@@ -77,6 +80,7 @@ def follow_barrier(search: Search) -> None:
     # The distance to an edge that holds the optimum shrinks with t, or with √t.
     if len(slacks) > 8 and slacks[-2] > 2 * slacks[-1] and not search.is_spent:
         search.inform()
+        search.report(0, search.in_view(search.beta), search.model.deviance)
         search.on_boundary = True
         search.outcome = DIVERGING if diverging else CONVERGED
     else:
@@ -96,6 +100,13 @@ def _minimise_from_path(search: Search, path: list[NDArray[np.float64]]) -> bool
     return search.outcome in (CONVERGED, DIVERGING)
 
 
+def is_swamped(search: Search) -> bool:
+    """Whether a huge offset has put means so far out that each step gains only a factor e."""
+    if search.data.sample.offset is None or search.is_spent or search.step is not None:
+        return False
+    return search.outcome != CONVERGED and search.model.deviance > ABSURD
+
+
 def enter_domain(search: Search) -> float:
     """Move `beta` to where every mean is valid, if there is such a place. Return the deviance.
 
@@ -106,7 +117,7 @@ def enter_domain(search: Search) -> float:
     model = model_of(search.data, family)
     lowest, highest = _domain(family) if model.bounded or family.link == "inverse" else (-3, 3)
     for margin in (0.1 * unit, 1e-3 * unit, 1e-6 * unit, None):
-        if math.isfinite(model.at(search.beta)[0]) or margin is None:
+        if model.at(search.beta)[0] < (math.inf if model.bounded else ABSURD) or margin is None:
             break
         distance = _Distance(search.data.sample, family)
         distance.search, distance.ends = search, (lowest + margin, highest - margin)
@@ -134,4 +145,8 @@ def _distances(
     eta = predictors_of(chunk, family, beta)[0]
     excess = (eta - np.clip(eta, *ends)) * (weights_of(chunk) > 0)
     design = chunk.design
-    return excess @ excess, weighted_sum(design, excess), weighted_gram(design, excess != 0)
+    return (
+        np.einsum("i,i", excess, excess),
+        weighted_sum(design, excess),
+        weighted_gram(design, excess != 0),
+    )

@@ -15,7 +15,7 @@ import numpy as np
 from _fastopt.glm.estimates import to_caller
 from fastopt.models.record import Fit
 from fastopt.models.rescue import NonFiniteDesign, rescue
-from fastopt.models.search import CONVERGED, STALLED, Search
+from fastopt.models.search import CONVERGED, SEPARATED, STALLED, Search
 from fastopt.models.sources import Data, intercept_only, mapped, model_of
 from fastopt.models.totals import totals_of
 
@@ -204,4 +204,5 @@ def _null_deviance(search: Search) -> float:
     else:
         null.model.at(null.beta)
     search.other_passes += null.passes
-    return null.model.deviance
+    found = not search.design.intercept or null.outcome in (CONVERGED, SEPARATED)
+    return null.model.deviance if found else math.nan

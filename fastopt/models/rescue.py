@@ -73,14 +73,14 @@ def find_start(search: Search) -> None:
     """If the loop could not take its first step, deal with the cause and run it again."""
     from fastopt.models import boundary, rank
 
-    if search.outcome == NOT_FINITE:
+    if search.outcome == NOT_FINITE or boundary.is_swamped(search):
         search.reduce(require_finite, max)
         boundary.enter_domain(search)
         search.run()
     if search.outcome == COLLINEAR:
         rank.drop_aliased(search)
         search.run()
-        if search.outcome == NOT_FINITE:
+        if search.outcome == NOT_FINITE or boundary.is_swamped(search):
             boundary.enter_domain(search)
             search.run()
     search.checks_rank = False

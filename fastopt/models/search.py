@@ -31,6 +31,7 @@ class Search:
     """
 
     nit = other_passes = 0
+    reported = -1
     outcome = MAX_ITERATIONS
     callback: Callable[..., object] | None = None
     rotation: NDArray[np.float64] | None = None
@@ -143,7 +144,7 @@ class Search:
             maxiter = min(self.maxiter - self.nit, maxiter or 1 << 30)
 
         beta = self.in_view(self.beta)
-        callback = self._report if self.callback and not self.family.barrier else None
+        callback = self.report if self.callback and not self.family.barrier else None
         self.outcome = loop.run(beta, self.tol, maxiter, callback, self.cold)
         self.beta = self._from_view(beta)
         self.nit += loop.nit
@@ -175,11 +176,14 @@ class Search:
         root, self.inflation = self.loop.step.root()
         self.root = self._from_view(root)
 
-    def _report(self, nit: int, beta: NDArray[np.float64], deviance: float) -> None:
-        if self.callback and (nit or not self.nit):
-            self.callback(self.nit + nit, self._from_view(beta), deviance)
+    def report(self, nit: int, beta: NDArray[np.float64], deviance: float) -> None:
+        """Show the callback an iterate of the current run, unless an earlier run ended on it."""
+        if self.callback and self.nit + nit > self.reported:
+            self.reported = self.nit + nit
+            self.callback(self.reported, self._from_view(beta), deviance)
 
     def in_view(self, beta: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the coefficients of the columns that the loop sees."""
         if self.rotation is None:
             return beta
         lines = beta.reshape(self.family.predictors, -1)

@@ -85,6 +85,12 @@ def test_one_separated_row_among_many(rng, unit):
     assert fit(X, y).separated == (2,)
 
 
+@pytest.mark.parametrize("tol", [1e-4, 1.0])
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_no_tolerance_hides_separation(link, tol):
+    assert fit(*QUASI, link=link, tol=tol).status == Status.SEPARATED
+
+
 def test_finite_fits_that_look_separated():
     result = fit([0, 1], [3, 12], "poisson")
     assert result.status == Status.CONVERGED
@@ -203,3 +209,14 @@ def test_firth_minimises_the_penalised_deviance(rng, link):
     assert (result.status, result.aliased) == (Status.CONVERGED, (4,))
     steps, params = 1e-5 * np.eye(4), result.params[:4]
     assert_allclose([objective(params + h) - objective(params - h) for h in steps], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("link", ["logit", "log"])
+def test_a_callback_sees_one_falling_sequence_through_any_diagnosis(link):
+    seen = []
+    X, y = np.column_stack([Z, 1 - Z]), np.maximum(V, Z * (link == "log"))
+    result = fit(X, y, link=link, callback=lambda nit, _, deviance: seen.append((nit, deviance)))
+    steps, deviances = np.transpose(seen)
+    assert (steps[0], steps[-1], deviances[-1]) == (0, result.nit, result.deviance)
+    assert np.all(np.diff(steps) > 0)
+    assert np.all(np.diff(deviances) < 1e-9)

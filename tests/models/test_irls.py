@@ -223,6 +223,16 @@ def test_no_start_is_needed_without_an_intercept_or_with_an_offset(rng, family, 
     assert_allclose(shifted.params + [0, 50, 0, 0], expected, 1e-9)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+@pytest.mark.parametrize("slope", [30, 250, 1e4])
+def test_a_huge_offset_that_a_column_cancels(rng, family, slope):
+    link = None if family == "binomial" else "log"
+    X, y = problem(rng, family, link)
+    shifted = fit(X, y, family, link, offset=slope * X[:, 0])
+    assert shifted.status == Status.CONVERGED
+    assert_allclose(shifted.params + [0, slope, 0, 0], fit(X, y, family, link).params, atol=1e-9)
+
+
 def test_rows_of_weight_zero_play_no_part(rng):
     X, y = problem(rng, "gamma", "inverse")
     weights = rng.integers(0, 2, 300)

@@ -25,6 +25,9 @@ import_array()
 TOLERANCE = 1e-9
 ITERATIONS = 200
 
+# Steps to infinity can be as short as 0.01, and no tolerance may take them for convergence.
+cdef double LOOSEST = 1e-3
+
 # A step this short is below what a deviance can resolve.
 cdef double NOISE = 1e-7
 
@@ -87,6 +90,7 @@ cdef class Irls:
         self, double* beta, double tol, Py_ssize_t maxiter, bint cold
     ) except -1 nogil:
         cdef size_t size = self.model.size * sizeof(double)
+        # From where the last run ended, as along a path, its pass and matrix serve again.
         if self.resume_passes == self.model.passes and memcmp(beta, self.returned, size) == 0:
             self.want = GRADIENT
             self.objective = self.model.deviance / 2 + self.step.penalty(self.beta)
@@ -101,8 +105,9 @@ cdef class Irls:
             else:
                 self.begin(beta, self.fresh())
 
-        cdef int outcome = self.iterate(tol, maxiter)
+        cdef int outcome = self.iterate(min(tol, LOOSEST), maxiter)
         memcpy(beta, self.beta, size)
+        # Beside a barrier, even the shortest untried step may leave the domain.
         if outcome == CONVERGED and not self.model.family.barrier:
             add_scaled(self.model.size, 1.0, self.direction, beta)
         memcpy(self.returned, beta, size)
@@ -199,6 +204,7 @@ cdef class Irls:
             elif self.age == 0 and self.want >= OBSERVED and not self.at_null:
                 return BLOCKED if self.blocked_steps and self.checks(self.watches) else STALLED
             else:
+                # A shortcut may be to blame.
                 self.allows_rough = self.deferred = self.at_null = False
                 self.begin(self.beta, self.fresh())
             poll_interrupt()
@@ -287,6 +293,7 @@ cdef class Irls:
         return sqrt(total)
 
     cdef Want fresh(self) noexcept nogil:
+        """The kind of new curvature to ask for. Rank is judged on weights that are positive."""
         if self.step.matrix_free:
             return WEIGHTS
         if self.allows_rough:
@@ -310,6 +317,7 @@ cdef class Irls:
             # No telling how far it is: spend as much on matrices as on the passes between them.
             return self.fresh() if self.age + 1 >= cost or distance < 1e-3 else GRADIENT
 
+        # Count the passes to the end, at this matrix's rate and at a new one's.
         cdef double digits = log(tol / distance)
         cdef double reusing = ceil(digits / log(rate))
         cdef double renewing = cost + ceil(digits / log(distance / 2))
