@@ -117,6 +117,23 @@ def test_weights_repeat_rows(rng, shape):
     assert_allclose(fit.singular_values[:rank], values[:rank])
 
 
+@pytest.mark.parametrize("condition", [3, 300, 1e5])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_float32_results_are_the_float64_ones_rounded(rng, on_each_thread_count, condition, noise):
+    a = with_condition(rng, 9001, 39, condition).astype(np.float32)
+    b = (a @ rng.standard_normal((39, 2)) + noise * rng.standard_normal((9001, 2))).astype(a.dtype)
+    weights = rng.integers(0, 3, 9001)
+    fit, other = on_each_thread_count(lambda: fastopt.lstsq(a, b, weights=weights))
+    expected = fastopt.lstsq(a.astype(float), b, weights=weights)
+    assert_array_equal(fit.x, other.x)
+    for name in "x", "rss", "singular_values":
+        assert_allclose(getattr(fit, name), getattr(expected, name), rtol=3e-7)
+
+    a[77, 5] = np.nan
+    with pytest.raises(ValueError, match=r"a\[77, 5\]"):
+        fastopt.lstsq(a, b)
+
+
 def test_stiff_weights(rng):
     a, b = rng.standard_normal((20, 5)), rng.standard_normal(20)
     weights = np.where(np.arange(20) % 9 == 8, 1e20, 1)

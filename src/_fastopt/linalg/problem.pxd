@@ -54,9 +54,14 @@ cdef inline int allocate_reduced(Reduced* reduced, System system) except -1 nogi
 
 cdef inline int reduce(Reduced* reduced) except -1 nogil:
     """Return 0 if the data are not finite."""
-    cdef Py_ssize_t n = reduced.system.n, i, j
     if not summarise(&reduced.system, reduced.summary, reduced.norms, reduced.scales):
         return 0
+    normalize(reduced)
+    return 1
+
+
+cdef inline void normalize(Reduced* reduced) noexcept nogil:
+    cdef Py_ssize_t n = reduced.system.n, i, j
     for j in range(n):
         if reduced.norms[j] == 0:
             reduced.norms[j] = 1
@@ -64,7 +69,6 @@ cdef inline int reduce(Reduced* reduced) except -1 nogil:
     for i in range(reduced.rows):
         for j in range(i, n):
             reduced.summary[i * reduced.step + j] *= reduced.work[j]
-    return 1
 
 
 cdef inline Basis whole_basis(const Reduced* reduced, void* remote) noexcept nogil:
