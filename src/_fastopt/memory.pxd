@@ -8,4 +8,4 @@ cdef void* allocate(double count, size_t size) except NULL nogil
 cdef void release(void* block) noexcept nogil
 
 # Raise MemoryError at once if the machine does not have this many bytes.
-cdef int require_memory(double size) except -1 nogil
+cpdef int require_memory(double size) except -1 nogil

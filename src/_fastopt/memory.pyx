@@ -33,7 +33,7 @@ cdef int refuse(double size) except -1 with gil:
     raise MemoryError(f"This call needs {size / 2.0**30:,.1f} GiB of memory: more than there is.")
 
 
-cdef int require_memory(double size) except -1 nogil:
+cpdef int require_memory(double size) except -1 nogil:
     return 0 if 0 <= size <= installed else refuse(size)
 
 
