@@ -5,21 +5,16 @@ For each α it minimises deviance / 2n + α (ρ |w|₁ + (1 − ρ) |w|² / 2), 
 
 from __future__ import annotations
 
-import sys
-from collections import ChainMap
 from typing import Any
 
 import numpy as np
 
 from _fastopt.arrays import as_double, require_finite
 from fastopt.batch import run_batch, warn_failures
-from fastopt.chunks import is_dask
 from fastopt.models import core, rescue, solvers
-from fastopt.models.local import Local
+from fastopt.models.front import open_source
 from fastopt.models.path_result import GLMPath
 from fastopt.models.penalised import Request, Solution, balanced
-from fastopt.models.prepare import sort_arguments
-from fastopt.models.remote import Remote
 from fastopt.models.sources import intercept_only, mapped
 from fastopt.status import Status
 
@@ -88,15 +83,7 @@ def glm_path(
     if not 0 <= l1_ratio <= 1:
         raise ValueError(f"l1_ratio must be from 0 to 1, not {l1_ratio!r}.")
     core.check_settings(0, tol, maxiter)
-    scope = None
-    if isinstance(X, str):
-        caller = sys._getframe(1)
-        scope = ChainMap(dict(caller.f_locals), caller.f_globals)
-    X, given, data, formula = sort_arguments(X, y, data, weights, offset, None, scope)
-    remote = is_dask(X) or any(map(is_dask, given.values()))
-    source = (Remote if remote else Local)(
-        X, given, data, formula, missing, family, link, intercept
-    )
+    source = open_source(X, y, family, link, data, weights, offset, None, intercept, missing)
     try:
         path = follow(source, l1_ratio, alphas, eps, tol, maxiter, progress)
     except ValueError as error:

@@ -77,7 +77,7 @@ class Solver(Protocol):
 
 
 def gram_pays(model: Model, design: Any, smooth: bool = False) -> bool:
-    """Whether steps by a Gram matrix, the lasso's or Newton's, are quicker than matrix-free ones."""
+    """Whether the lasso's step, or Newton's if `smooth`, is quicker than the matrix-free one."""
     size, cost = SPARSE_BREAK_EVEN if design.sparse else DENSE_BREAK_EVEN
     cost *= 3 if smooth else 1
     return model.size <= size or (model.size <= GRAM_LIMIT and model.hessian_cost < cost)

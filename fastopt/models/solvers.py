@@ -128,13 +128,16 @@ def matrix_free_start(data: Any, family: Family, l2: float) -> Any:
     if not (data.count and 0 <= l2 < math.inf) or gram_pays(model, data.design, smooth=True):
         return None
     direct = Direct(data, family.with_all_rows() if l2 else family)
-    solution = direct.run(direct.model.start(), Request(0, l2)) if direct.routine else None
+    request = Request(0, l2, tol=1e-10)  # so that Newton's loop need take no step
+    solution = direct.run(direct.model.start(), request) if direct.routine else None
     if solution is None or solution.status != CONVERGED:
         return None
     return to_caller(data.design, solution.beta, None, 1.0)[0]
 
 
-def solver_for(data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool, path: bool = False) -> Solver:
+def solver_for(
+    data: Any, family: Family, matrix: Any, lasso: bool, ridge: bool, path: bool = False
+) -> Solver:
     """The solver for one fit or a whole path."""
     design = data.sample.design
     if matrix is None or design.columns * family.predictors < SCREEN_FROM:
