@@ -15,7 +15,7 @@ from fastopt.models import core, rescue, solvers
 from fastopt.models.front import open_source
 from fastopt.models.path_result import GLMPath
 from fastopt.models.penalised import Request, Solution, balanced
-from fastopt.models.sources import intercept_only, mapped
+from fastopt.models.sources import add, intercept_only, mapped
 from fastopt.status import Status
 
 __all__ = ["GLMPath", "glm_path"]
@@ -97,13 +97,13 @@ def follow(
 ) -> GLMPath:
     """Fit from the strongest penalty to the weakest."""
     data, family, design = source.data, source.family.with_all_rows(), source.data.sample.design
-    null = core.fit(mapped(data, intercept_only), source.family)
+    null = core.fit(mapped(data, intercept_only), source.family, inference=False)
     beta = np.zeros((family.predictors, design.columns))
     if design.intercept and null.status == Status.CONVERGED:
         beta[int(family.all_rows) :, 0] = null.beta
     beta = beta.ravel()
 
-    n = data.reduce(total_weight, float.__add__)
+    null.nobs, n = data.reduce(count_rows, add)
     if alphas is None or isinstance(alphas, (int, np.integer)):
         eps = (1e-2 if design.columns > null.nobs else 1e-3) if eps is None else eps
         largest = largest_pull(data, null, beta) / n / max(l1_ratio, LEAST_RATIO)
@@ -132,21 +132,21 @@ def follow(
     return GLMPath.of(solutions, source, null, alphas, l1, l2)
 
 
-def total_weight(chunk: Any) -> float:
-    return chunk.total
+def count_rows(chunk: Any) -> tuple[int, float]:
+    return chunk.count, chunk.total
 
 
 def largest_pull(data: Any, null: core.Fit, beta: np.ndarray) -> float:
     """The least l1 that leaves every coefficient at zero: the null fit's largest gradient."""
-    design = data.sample.design
-    deviance, gradient, _ = core.model_of(data, null.family.with_all_rows()).at(beta)
+    design, family = data.sample.design, null.family.with_all_rows()
+    deviance, gradient, _ = core.model_of(data, family).at(beta)
     if not np.isfinite(deviance):
         data.reduce(rescue.require_finite, max)
         raise ValueError("Coefficients of zero give no valid mean under this link. Give alphas.")
-    pull = abs(gradient.reshape(-1, design.columns) / design.scale)[:, design.intercept :]
+    pull = abs(gradient.reshape(family.predictors, design.columns) / design.scale)
 
     # The margin keeps rounding from freeing a coefficient in the first fit.
-    return float(pull.max(initial=0)) * (1 + 1e-9) or 1.0
+    return float(pull[:, design.intercept :].max(initial=0)) * (1 + 1e-9) or 1.0
 
 
 def geometric_strengths(largest: float, count: int, eps: float) -> np.ndarray:

@@ -18,7 +18,7 @@ from _fastopt.glm.sweep import weighted_gram
 from fastopt.linalg import Cholesky, solve_triangular
 from fastopt.models import core
 from fastopt.models.penalised import Direct, Request, Solution
-from fastopt.models.search import CONVERGED
+from fastopt.models.search import CONVERGED, MAX_ITERATIONS
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -51,13 +51,18 @@ class RowSpace:
             break
 
     def solve(self, start: NDArray[np.float64], request: Request) -> Solution:
-        if self.small is not None and request.maxiter != 0:
-            small = self.small.solve(self.beta, replace(request, callback=None))
-            if small.status == CONVERGED:
-                self.beta = small.beta
-                params, _ = to_caller(self.small.data.sample.design, small.beta, None, 1)
-                start = self.expand(params)
-        return self.whole.solve(start, request)
+        # A history is of iterations on X itself.
+        if self.small is None or request.callback or request.maxiter == 0:
+            return self.whole.solve(start, request)
+        small = self.small.solve(self.beta, request)
+        if small.status in (CONVERGED, MAX_ITERATIONS):
+            self.beta = small.beta
+            start = self.expand(to_caller(self.small.data.sample.design, small.beta, None, 1)[0])
+        if request.maxiter is not None:
+            request = replace(request, maxiter=request.maxiter - small.nit)
+        solution = self.whole.solve(start, request)
+        solution.nit += small.nit
+        return solution
 
     def expand(self, params: NDArray[np.float64]) -> NDArray[np.float64]:
         """From the intercepts and v to the internal coefficients of X."""

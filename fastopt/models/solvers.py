@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from _fastopt.glm.estimates import to_caller
+from _fastopt.glm.proximal import ProximalStep
 from fastopt.models import core, probes
 from fastopt.models.penalised import (
     GRAM_LIMIT,
@@ -52,7 +53,7 @@ def fit(
 
     `matrix` holds the columns from which `data` was built, if those are in memory.
     """
-    by_irls = method == "irls" or str(method).lower() == "irls"
+    by_irls = method == "irls" or method is None or str(method).lower() == "irls"
     if by_irls and options:
         raise ValueError('options are for the minimisers: method="irls" takes tol and maxiter.')
     if by_irls and l1 == 0 and (firth or matrix is None or has_gram(data, family, l2, inference)):
@@ -102,10 +103,13 @@ def fit_by_steps(
     design = data.sample.design
     family = family.with_all_rows() if l1 or l2 else family
     report = callback and core.in_callers_units(callback, design, family)
-    if start is None:
-        beta = core.null_start(data, family)
-    else:
-        beta = core.internal_start(start, design, family)
+    beta = core.null_start(data, family)
+    if start is not None:
+        given = core.internal_start(start, design, family)
+        model = core.model_of(data, family)
+        step = ProximalStep(model, 0).aim(l1, l2)
+        if maxiter == 0 or step.value(model, given) <= step.value(model, beta):
+            beta = given
     request = Request(l1, l2, tol, maxiter, report, cold=start is None)
     solution = solver_for(data, family, matrix, bool(l1), bool(l2)).solve(beta, request)
     return describe(data, solution, inference, estimates_theta(family))

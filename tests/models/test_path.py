@@ -71,6 +71,14 @@ def test_a_strength_of_zero_is_an_ordinary_fit(rng):
     assert path.success.tolist() == [True, False]
 
 
+def test_without_a_valid_null_fit_the_strengths_must_be_given():
+    X, y = np.array([[1.0], [2], [4]]), np.array([4.0, 3, 1])
+    with pytest.raises(ValueError, match="Give alphas"):
+        fastopt.glm_path(X, y, "gamma", intercept=False)
+    path = fastopt.glm_path(X, y, "gamma", intercept=False, alphas=[0.1])
+    assert_optimal(path[0], X, y, intercept=False)
+
+
 def test_an_exact_fit_keeps_its_digits(rng):
     X = correlated(rng, 50, 4)
     y = X @ [1, 2, 0, -1]

@@ -85,6 +85,19 @@ def test_a_value_that_is_not_finite_is_named(rng, penalty):
         fastopt.glm(X, rng.random(30) < 0.5, **penalty)
 
 
+@pytest.mark.parametrize("l1, l2", [(2, 0), (0, 2)])
+@pytest.mark.parametrize("dense", [True, False])
+def test_the_size_of_the_weights_and_the_start_do_not_matter(rng, l1, l2, dense):
+    X = correlated(rng, 50, 1100) if dense else words(rng, 400, 1100)
+    y = response(rng, X, "binomial")
+    expected = fastopt.glm(X, y, l1=l1, l2=l2).params
+    for size in (1e-200, 1e200):
+        fit = fastopt.glm(X, y, weights=np.full(len(y), size), l1=l1 * size, l2=l2 * size)
+        assert_allclose(fit.params, expected, atol=1e-9)
+    fit = fastopt.glm(X, y, l1=l1, l2=l2, start=np.full(1101, 100))
+    assert_allclose(fit.params, expected, atol=1e-9)
+
+
 def test_history_and_budget_span_the_working_sets(rng):
     X = correlated(rng, 100, 1500)
     y = response(rng, X, "binomial")

@@ -119,7 +119,7 @@ cdef class ConjugateStep(ProximalStep):
         cdef double energy = dot(size, self.remainder, self.search)
 
         # The face's residual is dear to find, and falls about as the energy does.
-        cdef double goal = 0.5 * energy * target / self.residual()
+        cdef double goal = 0.5 * energy * (target / self.residual())
         while self.products < self.budget:
             self.multiply(model)
             curvature = dot(size, self.search, self.image)

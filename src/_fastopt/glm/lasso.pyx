@@ -187,7 +187,7 @@ cdef class LassoStep(ProximalStep):
             for a in range(count):
                 if x[a] == 0:
                     step[a] = 0
-                elif self.l1[self.face.members[a]] > 0 and (x[a] + length * step[a]) * x[a] < 0:
+                elif self.l1[self.face.members[a]] > 0 and -length * step[a] / x[a] > 1:
                     length, blocking = -x[a] / step[a], a
             add_scaled(count, length, step, x)
             if blocking < 0:

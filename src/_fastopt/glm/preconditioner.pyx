@@ -5,6 +5,8 @@
 That frees the intercept from every other coefficient without touching the design.
 """
 
+from libc.float cimport DBL_MIN
+
 import numpy as np
 
 from _fastopt.kernels.vector cimport dot
@@ -68,7 +70,7 @@ cdef class Preconditioner:
 
     cdef void admit(self, Py_ssize_t j, double l2) noexcept nogil:
         """Put a coefficient with this ridge on the face."""
-        self.inverse[j] = 1 / max(l2 + (self.share if l2 > 0 else 1) * self.spreads[j], 1e-150)
+        self.inverse[j] = 1 / max(l2 + (self.share if l2 > 0 else 1) * self.spreads[j], DBL_MIN)
 
     cdef void apply(self, const double* r, double* z) noexcept nogil:
         cdef const double* means = &self.means[0]

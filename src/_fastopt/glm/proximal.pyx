@@ -6,13 +6,10 @@ The caller's coefficient is wⱼ = scaleⱼ xⱼ, so l1ⱼ = l1 scaleⱼ and l2�
 differ in how they hold H.
 """
 
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY
 
 import numpy as np
-
-# A weight this large holds a coefficient at zero, and its square is still finite.
-cdef double HEAVIEST = 1e150
 
 # No slope may miss its optimality condition by more than this share of l1 before the last step.
 cdef double OPTIMALITY = 1e-8
@@ -43,11 +40,15 @@ cdef class ProximalStep(Step):
         cdef const unsigned char[::1] penalised = self.penalised
         cdef Py_ssize_t j
         for j in range(self.size):
-            self.l1[j] = min(l1 * scale[j], HEAVIEST) if penalised[j] else 0
-            self.l2[j] = min(l2 * scale[j] * scale[j], HEAVIEST) if penalised[j] else 0
+            self.l1[j] = min(l1 * scale[j], DBL_MAX / 8) if penalised[j] else 0
+            self.l2[j] = min(l2 * scale[j] * scale[j], DBL_MAX / 8) if penalised[j] else 0
         self.tolerance = OPTIMALITY if tol is None else 10 * tol
         self.forget()
         return self
+
+    def value(self, Model model not None, const double[::1] beta not None):
+        """Return the penalised objective at beta."""
+        return model.at(beta)[0] / 2 + self.penalty(&beta[0])
 
     cdef void forget(self) noexcept nogil:
         self.last_residual = INFINITY
@@ -62,7 +63,7 @@ cdef class ProximalStep(Step):
     cdef int solve(self, Model model, const double* beta, double* direction) except -1 nogil:
         cdef Py_ssize_t j
         for j in range(self.size):
-            self.diagonal[j] = max(self.curvature[j] + self.l2[j], 1 / HEAVIEST)
+            self.diagonal[j] = max(self.curvature[j] + self.l2[j], DBL_MIN)
             self.point[j] = beta[j]
             self.slope[j] = model.gradient[j] + self.l2[j] * beta[j]
         self.objective = fabs(model.deviance) + 2 * self.penalty(beta)
@@ -102,7 +103,7 @@ cdef class ProximalStep(Step):
         cdef Py_ssize_t j
         for j in range(self.size):
             slope = least_slope(self.point[j], self.slope[j], self.l1[j])
-            total += slope * slope / self.diagonal[j]
+            total += slope * (slope / self.diagonal[j])
         return total
 
     cdef double rounding(self) noexcept nogil:
@@ -113,5 +114,5 @@ cdef class ProximalStep(Step):
         for j in range(self.size):
             if self.point[j] != 0:
                 error = 4 * DBL_EPSILON * (self.diagonal[j] * fabs(self.point[j]) + self.l1[j])
-                total += error * error / self.diagonal[j]
+                total += error * (error / self.diagonal[j])
         return total
