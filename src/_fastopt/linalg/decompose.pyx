@@ -63,10 +63,12 @@ cdef inline double solve_probe(System* s, const real* b, Py_ssize_t b_step) noex
 
 cdef double judge(System* s, real* probe) noexcept nogil:
     """B's reciprocal condition number, as roughly as the solved probe allows."""
-    # A singular matrix leaves the probe this small only if its null vector is orthogonal to the
-    # probe to eight digits. Single precision has no such margin, and always takes a second look.
+    # A singular matrix leaves the probe small only if its null vector is orthogonal to the probe to
+    # eight digits. Single precision has no such margin and takes a second look, except at a
+    # triangle, which is exact data and shows on its diagonal if it is truly singular.
+    cdef bint exact = not has_pivots(s.form) and s.form != CHOLESKY_FACTOR
     cdef double condition = s.norm * max_abs(s.n, probe)
-    if not condition * epsilon(probe) < 1e-8:
+    if not condition * epsilon(probe) < (1e-3 if exact and real is float else 1e-8):
         condition = s.norm * inverse_norm(s, 1 / (32 * epsilon(probe) * s.norm), probe)
     return 1 / condition if condition < INFINITY else 0
 
