@@ -68,7 +68,7 @@ cdef double judge(System* s, real* probe) noexcept nogil:
     # triangle, which is exact data and shows on its diagonal if it is truly singular.
     cdef bint exact = not has_pivots(s.form) and s.form != CHOLESKY_FACTOR
     cdef double condition = s.norm * max_abs(s.n, probe)
-    if not condition * epsilon(probe) < (1e-3 if exact and real is float else 1e-8):
+    if not condition * epsilon(probe) < (1e-3 if exact and sizeof(real) == 4 else 1e-8):
         condition = s.norm * inverse_norm(s, 1 / (32 * epsilon(probe) * s.norm), probe)
     return 1 / condition if condition < INFINITY else 0
 
