@@ -11,7 +11,12 @@ from scipy.linalg import blas, lapack
 import fastopt
 
 SMALL = [(2, "float64", "C"), (13, "float64", "F"), (32, "float64", "C"), (77, "float32", "C")]
-MEDIUM = [(128, "float64", "F"), (255, "float64", "C"), (547, "float32", "F"), (1000, "float64", "C")]
+MEDIUM = [
+    (128, "float64", "F"),
+    (255, "float64", "C"),
+    (547, "float32", "F"),
+    (1000, "float64", "C"),
+]
 LARGE = [(2001, "float64", "F"), (4000, "float64", "C"), (6000, "float32", "C")]
 
 
@@ -92,7 +97,9 @@ def test_ldl(compare, rng, n, dtype, order):
 @pytest.mark.parametrize("columns", ["one column", "n columns"])
 def test_solve_triangular(compare, rng, columns, n, dtype, order):
     a, f, b = draw(rng, "lower", n, dtype, order)
-    peers = {"scipy.linalg.solve_triangular": lambda: scipy.linalg.solve_triangular(f, b, lower=True)}
+    peers = {
+        "scipy.linalg.solve_triangular": lambda: scipy.linalg.solve_triangular(f, b, lower=True)
+    }
     if columns == "n columns":
         b = rng.standard_normal((n, n), dtype).T
         trsm = blas.get_blas_funcs("trsm", (f,))

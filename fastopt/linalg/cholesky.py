@@ -13,7 +13,7 @@ from _fastopt.linalg.condition import triangle_rconds
 from _fastopt.linalg.positive import change_by_rank_one, clear_upper, factor_cholesky
 from _fastopt.linalg.solve import invert, solve_systems
 from fastopt.linalg.easy import first_of, flat
-from fastopt.linalg.factor import Determinant, Factor, determinant_of
+from fastopt.linalg.factor import Determinant, Factor
 
 
 class Cholesky(Factor):
@@ -111,8 +111,8 @@ class Cholesky(Factor):
         return self.L @ self.L.swapaxes(-1, -2)
 
     def slogdet(self) -> Determinant:
-        sign, logarithm = determinant_of(self._l.diagonal(0, -2, -1))
-        return Determinant(sign, 2 * logarithm)
+        logarithm = 2 * np.log(self._l.diagonal(0, -2, -1)).sum(-1)
+        return Determinant(0 * logarithm + 1, logarithm)
 
     def rcond(self) -> Any:
         l = flat(self._l, 2)

@@ -12,6 +12,7 @@ from _fastopt.linalg.broadcast import Array, locate
 from _fastopt.linalg.call import as_square, parse_errors
 from _fastopt.linalg.condition import triangle_rconds
 from _fastopt.linalg.solve import solve_systems
+from _fastopt.linalg.structure import zero_triangles
 from fastopt.linalg.factor import Determinant, Factor, determinant_of
 
 
@@ -189,18 +190,17 @@ class Triangular(Factor):
         a = checked_copy(
             a if lower is None else np.tril(a) if lower else np.triu(a), "a", 2, errors
         )
-        self._lower = ~np.triu(a, 1).any((-2, -1))
-        wrong = ~self._lower & np.tril(a, -1).any((-2, -1))
-        if wrong.any() and errors != "nan":
-            raise ValueError(
-                f"{first_of('a', wrong)} is not triangular. To read one triangle alone, pass "
-                "lower=True or lower=False."
-            )
-        a[wrong] = np.nan
+        self._lower, upper = zero_triangles(flat(a, 2))
+        wrong = ~(self._lower | upper).reshape(a.shape[:-2])
+        if wrong.any():
+            if errors != "nan":
+                raise ValueError(
+                    f"{first_of('a', wrong)} is not triangular. To read one triangle alone, pass "
+                    "lower=True or lower=False."
+                )
+            a[wrong] = np.nan
         self._a = a
-        self._form = (
-            "lower" if self._lower.all() else "triangular" if self._lower.any() else "upper"
-        )
+        self._form = "lower" if self._lower.all() else "upper" if upper.all() else "triangular"
         self.shape, self.dtype, self.errors = a.shape, a.dtype, errors
 
     def solve(self, b: ArrayLike, *, transpose: bool = False) -> Array:

@@ -56,7 +56,8 @@ def build(rng, kind, batch, n, dtype=np.float64):
 
 @precisions
 @pytest.mark.parametrize(
-    ("batch", "n"), [((), 0), ((), 1), ((), 6), ((), 45), ((0,), 3), ((2,), 0), ((2, 9), 4)]
+    ("batch", "n"),
+    [((), 0), ((), 1), ((), 6), ((), 45), ((0,), 3), ((2,), 0), ((2, 9), 4), ((2,), 17), ((), 205)],
 )
 @pytest.mark.parametrize("kind", [*MAKERS, fastopt.Product])
 def test_the_common_interface(rng, kind, batch, n, dtype):
@@ -270,7 +271,8 @@ def stored_factors():
 
 
 def test_pickles_hold_public_names_and_solve_with_the_same_bits():
-    for f in stored_factors():
+    large = np.random.default_rng(0).normal(size=(2, 230, 230))
+    for f in [*stored_factors(), LU(large), LDL(large + large.mT)]:
         stored = pickle.dumps(f)
         texts = [text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)]
         assert not [text for text in texts if "_fastopt" in text or "fastopt." in text]

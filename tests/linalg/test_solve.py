@@ -200,3 +200,17 @@ def test_ignoring_the_condition_test_still_refuses_a_zero_pivot():
 def test_a_matrix_too_large_for_memory_is_refused_at_once():
     with pytest.raises(MemoryError, match="GiB"):
         fastopt.inv(np.broadcast_to(1.0, (10**7, 10**7)))
+
+
+@precisions
+@pytest.mark.parametrize("diagonal", [0, 30])
+@pytest.mark.parametrize("is_symmetric", [False, True])
+def test_blocks_of_zeros_are_skipped_safely(rng, is_symmetric, diagonal, dtype):
+    n = 330
+    banded = np.abs(np.subtract.outer(range(n), range(n))) < 20
+    blocks = np.equal.outer(np.arange(n) // 48, np.arange(n) // 48)
+    for pattern in (banded, blocks, blocks | (rng.random((n, n)) < 1e-4)):
+        a = rng.normal(size=(n, n)) * pattern
+        a = (a + a.T * is_symmetric + diagonal * np.eye(n)).astype(dtype)
+        b = rng.normal(size=n).astype(dtype)
+        assert backward_error(a, fastopt.solve(a, b), b) < 8

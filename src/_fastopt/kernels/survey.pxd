@@ -8,7 +8,7 @@ cdef void sum_magnitudes(
     Py_ssize_t n, const real* a, Py_ssize_t step, real* row_sums, real* column_sums
 ) noexcept nogil
 
-# aᵢⱼ ← rᵢ·aᵢⱼ·cⱼ
+# aᵢⱼ ← rᵢ·aᵢⱼ·cⱼ, for rows padded to whole vectors.
 cdef void scale_matrix(
     Py_ssize_t n, real* a, Py_ssize_t step, const real* r, const real* c
 ) noexcept nogil

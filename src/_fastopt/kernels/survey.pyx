@@ -48,8 +48,14 @@ cdef void scale_matrix(
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     for i in range(n):
-        for j in range(n):
-            a[i * step + j] = r[i] * a[i * step + j] * c[j]
+        factor = splat(r[i])
+        j = 0
+        while j + lanes(a) <= n:
+            store(a + j, factor * load(a + j) * load(c + j))
+            j += lanes(a)
+        if j < n:
+            store(a + j, factor * load(a + j) * load_first(c + j, n - j))
+        a += step
 
 
 cdef inline bint square_is_symmetric(

@@ -1,7 +1,9 @@
 """How the blocked algorithms cut a matrix into strips of columns, one to a task."""
 
 from _fastopt.kernels.pack cimport padded
+from _fastopt.kernels.vector cimport max_abs
 from _fastopt.memory cimport allocate, release
+from _fastopt.real cimport real
 from _fastopt.threads cimport threads_for
 
 
@@ -50,3 +52,14 @@ cdef inline Py_ssize_t* lone_counter(Py_ssize_t* room) noexcept nogil:
     """A zero in the middle of 32 numbers, so that no cache line holds both it and other data."""
     room[16] = 0
     return room + 16
+
+
+cdef inline bint is_blank(
+    Py_ssize_t rows, Py_ssize_t columns, const real* block, Py_ssize_t step
+) noexcept nogil:
+    """Whether a block is all zeros, as most are in a banded matrix."""
+    cdef Py_ssize_t i
+    for i in range(rows):
+        if block[i * step] != 0 or max_abs(columns, block + i * step) != 0:
+            return False
+    return True

@@ -12,7 +12,7 @@ from _fastopt.kernels.multiply cimport add_upper_product
 from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.vector cimport dot
 from _fastopt.linalg.blocks cimport (
-    ROOM, SMALL_BYTES, aligned, lone_counter, pieces, pipeline_threads, strip_width,
+    ROOM, SMALL_BYTES, aligned, is_blank, lone_counter, pieces, pipeline_threads, strip_width,
 )
 from _fastopt.linalg.triangular cimport continue_substitution, substitute, substitute_columns
 from _fastopt.memory cimport allocate, release
@@ -43,13 +43,22 @@ cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
     for row in range(first, first + rows if job.threaded else 0):
         memset(l + row * l_step, 0, first * sizeof(real))
 
+    # Leading zeros of a row stay zeros in L.
+    while i < first and is_blank(step, rows, strip + i * step, step):
+        i += step
+    cdef Py_ssize_t start = i
+    cdef real* x = strip + start * step
     while i < first:
         if wait_for(job.finished, i + step) > job.n:
             return
-        continue_substitution(i, i + step, rows, l, l_step, 1, False, strip, step)
         i += step
+        continue_substitution(
+            i - step - start, i - start, rows, l + start * (l_step + 1), l_step, 1, False, x, step
+        )
     if first:
-        add_upper_product(rows, rows, first, <real>-1, strip, 1, step, strip, step, corner, step)
+        if wait_for(job.finished, first) > job.n:
+            return
+        add_upper_product(rows, rows, first - start, <real>-1, x, 1, step, x, step, corner, step)
     cdef Py_ssize_t pivots = factor_diagonal_block(rows, corner, step)
 
     copy_block(rows, first + rows, strip, 1, step, l + first * l_step, l_step)

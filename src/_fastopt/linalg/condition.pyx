@@ -7,10 +7,10 @@ usual vector of ones, to which structured null vectors are often orthogonal.
 import numpy as np
 
 from libc.math cimport INFINITY, copysign
-from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from _fastopt.forms cimport CHOLESKY_FACTOR, LOWER, UPPER, Form
+from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.kernels.vector cimport add_scaled, dot, max_abs
 from _fastopt.linalg.system cimport Matrix, is_lower, is_unit, solve_vectors
 
@@ -22,14 +22,9 @@ cdef enum Operator:
 
 
 cdef void fill_probe(Py_ssize_t n, real* x) noexcept nogil:
-    cdef uint64_t bits
-    cdef double uniform
     cdef Py_ssize_t i
     for i in range(n):
-        bits = <uint64_t>(i + 1) * 0x9E3779B97F4A7C15ULL
-        bits = (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9ULL
-        uniform = <int64_t>bits * 2.0**-63
-        x[i] = uniform + copysign(0.5, uniform)
+        x[i] = probe_entry(i) + copysign(0.5, probe_entry(i))
 
 
 cdef void multiply_triangle(const System* s, bint transpose, real* x) noexcept nogil:

@@ -68,8 +68,9 @@ cdef double judge(System* s, real* probe) noexcept nogil:
     # triangle, which is exact data and shows on its diagonal if it is truly singular.
     cdef bint exact = not has_pivots(s.form) and s.form != CHOLESKY_FACTOR
     cdef double condition = s.norm * max_abs(s.n, probe)
-    if not condition * epsilon(probe) < (1e-3 if exact and sizeof(real) == 4 else 1e-8):
-        condition = s.norm * inverse_norm(s, 1 / (32 * epsilon(probe) * s.norm), probe)
+    cdef double eps = epsilon(probe), margin = 1e-3 if exact and sizeof(real) == 4 else 1e-8
+    if margin <= condition * eps < 100 * s.n * s.n:
+        condition = s.norm * inverse_norm(s, 1 / (32 * eps * s.norm), probe)
     return 1 / condition if condition < INFINITY else 0
 
 
@@ -111,13 +112,17 @@ cdef double try_scaled(System* s, Scaling scaling, real* like) except -1 nogil:
         copy_block(s.n, s.n, <real*>s.values, s.step, 1, <real*>s.kept, s.n)
         factor_pivoted(s, Matrix(s.kept, s.n, 1), <real*>s.values)
     elif s.form == CHOLESKY_FACTOR:
-        s.norm = product_norm(s, <real*>s.probe)
+        s.norm *= s.row_norm
 
     if not solve_probe(s, like, 0) <= GROWTH * s.row_norm and has_pivots(s.form):
         s.qr = allocate(qr_bytes(s.n), 1)
         qr_factor_square(s.n, <real*>s.kept, s.n, s.qr)
         solve_probe(s, like, 0)
-    return judge(s, <real*>s.probe)
+    cdef double rcond = judge(s, <real*>s.probe)
+    if s.form == CHOLESKY_FACTOR and rcond < epsilon(like):
+        # The bound ‖L‖₁‖L‖∞ was not good enough.
+        rcond *= s.norm / product_norm(s, <real*>s.probe)
+    return rcond
 
 
 cdef int decompose_hard(System* s, real* like) except -1 nogil:
@@ -210,6 +215,8 @@ cdef int decompose(System* s, bint check, const real* b, Py_ssize_t b_step) exce
         elif guessed:
             s.form = SYMMETRIC
             s.report = Report(FINE, 0, 0)
+    if guessed and s.form == SYMMETRIC and s.n > 200 and (<real*>s.a.data)[s.n - 1] == 0:
+        s.form = GENERAL  # perhaps banded, which only LU gains from
 
     if s.report.outcome != FINE or s.form == DIAGONAL or s.form == PERMUTATION:
         return 0

@@ -52,7 +52,7 @@ cdef int factor_ldl(
     Py_ssize_t n, real* a, Py_ssize_t step, int* swaps, real* couplings
 ) except -1 nogil:
     cdef char room[ROOM]
-    cdef Py_ssize_t height = 16 * min(1 + n // 400, 6), rest, index, i, end
+    cdef Py_ssize_t height = 16 * min(1 + n // 400, 3 if n < 3000 else 4), rest, index, i, end
     cdef real* w = <real*>borrow(room, (min(height, n) + 2) * step * sizeof(real))
     cdef Update job = Update(n, 0, 0, a, step, w, real is float)
     cdef int threads

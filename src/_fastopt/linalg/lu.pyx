@@ -8,7 +8,9 @@ from _fastopt.kernels.lu_block cimport exchange_rows, factor_block
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.substitution cimport substitute_block
-from _fastopt.linalg.blocks cimport ROOM, borrow, give_back, lone_counter, pieces, pipeline_threads
+from _fastopt.linalg.blocks cimport (
+    ROOM, borrow, give_back, is_blank, lone_counter, pieces, pipeline_threads,
+)
 from _fastopt.threads cimport publish, run_tasks, wait_for
 
 
@@ -35,11 +37,12 @@ cdef void factor_strip(const Job* job, Py_ssize_t first, real* work) noexcept no
         wait_for(job.finished, i + width)
         corner = <real*>job.lu + i * (n + width)
         exchange_rows(i, i + width, job.swaps, columns, strip, width)
-        substitute_block(0, width, columns, corner, width, 1, True, rows, width)
-        add_product(
-            n - i - width, columns, width, <real>-1, corner + width * width, width, 1,
-            rows, width, rows + width * width, width,
-        )
+        if not is_blank(width, columns, rows, width):
+            substitute_block(0, width, columns, corner, width, 1, True, rows, width)
+            add_product(
+                n - i - width, columns, width, <real>-1, corner + width * width, width, 1,
+                rows, width, rows + width * width, width,
+            )
         rows += width * width
         i += width
 

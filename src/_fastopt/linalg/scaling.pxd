@@ -16,5 +16,6 @@ cdef int load(System* s, real* like) except -1 nogil
 # Set the norms from this matrix, and return whether its rows and its columns are of even size.
 cdef bint survey(System* s, Matrix a, real* like) noexcept nogil
 
-# Scale the loaded values, and set R, C and the norms.
+# Scale the loaded values, and set R, C and the norms. ROWS_FIRST on an unsymmetric matrix uses the
+# sums that a survey has just left.
 cdef int equilibrate(System* s, Scaling scaling, real* like) except -1 nogil

@@ -5,6 +5,7 @@ that misses the one huge column is blown up, so there are two more choices.
 """
 
 from libc.math cimport ilogb, ldexp, lround, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from _fastopt.forms cimport CHOLESKY_FACTOR, GENERAL, SYMMETRIC, SYMMETRIC_LOWER
@@ -80,19 +81,31 @@ cdef inline int clamped(long exponent, real* like) noexcept nogil:
     return max(-limit, min(exponent, limit))
 
 
-cdef bint invert_sizes(Py_ssize_t n, int root, real* sizes, real* scale) noexcept nogil:
-    """Turn sizes into factors near size^(−1/root), gather them in `scale`, and say if any is not 1."""
-    cdef bint changed = False
+cdef union Bits:
+    double number
+    uint64_t pattern
+
+
+cdef inline int exponent_of(double size) noexcept nogil:
+    """Like `ilogb` for a positive normal number, at a tenth of the cost."""
+    return <int>(Bits(number=size).pattern >> 52) - 1023
+
+
+cdef int invert_sizes(Py_ssize_t n, int root, real* sizes, real* scale) noexcept nogil:
+    """Turn sizes into powers of two near size^(−1/root), and gather them in `scale`.
+
+    Returns the largest change of an exponent.
+    """
     cdef Py_ssize_t i
-    cdef int before, change
+    cdef int before, change, largest = 0
     for i in range(n):
-        before = ilogb(scale[i])
-        change = -clamped(ilogb(sizes[i]), sizes) // root if sizes[i] > 0 else 0
-        change = clamped(before + change, sizes) - before
-        sizes[i] = ldexp(1, change)
+        before = exponent_of(scale[i])
+        change = -clamped(exponent_of(sizes[i]), sizes) if sizes[i] > 0 else 0
+        change = clamped(before + (change // 2 if root == 2 else change), sizes) - before
+        sizes[i] = Bits(pattern=<uint64_t>(change + 1023) << 52).number
         scale[i] *= sizes[i]
-        changed |= change != 0
-    return changed
+        largest = max(largest, change, -change)
+    return largest
 
 
 cdef inline void fill_ones(Py_ssize_t n, real* x) noexcept nogil:
@@ -102,10 +115,9 @@ cdef inline void fill_ones(Py_ssize_t n, real* x) noexcept nogil:
 
 
 cdef void scale_lines(System* s, bint rows, real* a) noexcept nogil:
-    """Bring the sum of each row, or of each column, near 1."""
+    """Bring the sum of each row, or of each column, near 1, after a survey."""
     cdef real* r = <real*>s.rider
     cdef real* c = <real*>s.probe
-    sum_magnitudes(s.n, a, s.step, r, c)
     invert_sizes(s.n, 1, r if rows else c, <real*>(s.row_scale if rows else s.column_scale))
     fill_ones(s.n, c if rows else r)
     scale_matrix(s.n, a, s.step, r, c)
@@ -114,12 +126,13 @@ cdef void scale_lines(System* s, bint rows, real* a) noexcept nogil:
 cdef void scale_symmetrically(System* s, real* a) noexcept nogil:
     """Ruiz's iteration (2001). Each round halves the logarithm of the spread of the sums."""
     cdef real* r = <real*>s.rider
-    cdef int _
+    cdef int change, _
     for _ in range(24):
         sum_magnitudes(s.n, a, s.step, r, <real*>s.probe)
-        if not invert_sizes(s.n, 2, r, <real*>s.row_scale):
-            break
+        change = invert_sizes(s.n, 2, r, <real*>s.row_scale)
         scale_matrix(s.n, a, s.step, r, r)
+        if change <= 1:
+            break
 
 
 cdef void scale_cholesky_factor(System* s, real* l) noexcept nogil:
@@ -208,7 +221,10 @@ cdef int equilibrate(System* s, Scaling scaling, real* like) except -1 nogil:
     elif symmetric:
         scale_symmetrically(s, a)
     else:
+        if scaling != ROWS_FIRST:
+            survey(s, s.factors, a)
         scale_lines(s, scaling != COLUMNS_FIRST, a)
+        survey(s, s.factors, a)
         scale_lines(s, scaling == COLUMNS_FIRST, a)
     if symmetric or s.form == CHOLESKY_FACTOR:
         copy_block(1, s.n, <real*>s.row_scale, 0, 1, <real*>s.column_scale, 0)

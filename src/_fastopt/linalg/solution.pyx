@@ -8,9 +8,11 @@ from libc.math cimport isfinite
 from libc.string cimport memcpy
 
 from _fastopt.kernels.multiply cimport add_product
+from _fastopt.kernels.substitution cimport subtract_pair
 from _fastopt.kernels.vector cimport add_scaled, all_finite, scale
+from _fastopt.linalg.blocks cimport ROOM, borrow, give_back
 from _fastopt.linalg.strips cimport solve_strips
-from _fastopt.linalg.system cimport solve_strip, solve_vectors
+from _fastopt.linalg.system cimport solve_strip
 
 
 cdef struct Job:
@@ -49,7 +51,10 @@ cdef void solve_refined(const Job* job, Py_ssize_t width, real* x, Py_ssize_t st
     solve_strip(s, job.transpose, width, x, step, spare)
     for _ in range(s.refinements):
         memcpy(residual, b, size * sizeof(real))
-        add_product(n, width, n, <real>-1, <real*>s.kept, row, column, x, step, residual, step)
+        if step == 1:
+            subtract_pair(n, n, <real*>s.kept, row, column, x, <real*>NULL, residual, <real*>NULL)
+        else:
+            add_product(n, width, n, <real>-1, <real*>s.kept, row, column, x, step, residual, step)
         solve_strip(s, job.transpose, width, residual, step, spare)
         add_scaled(size, <real>1, residual, x)
     scale_rows(job, False, width, x, step)
@@ -65,14 +70,18 @@ cdef void run_strip(void* context, Py_ssize_t width, void* strip, Py_ssize_t ste
 cdef int solve_once(Job* job, Py_ssize_t k, Matrix b, real* x) except -1 nogil:
     cdef const System* s = job.system
     cdef const real* sides = <const real*>b.data
+    cdef int spares = 3 * (s.kept != NULL)
+    if k != 1 or sides == NULL:
+        return solve_strips(s.n, k, sides, b.row, b.column, x, k, spares, run_strip, job)
+
+    cdef char room[ROOM]
+    cdef real* column = <real*>borrow(room, (1 + spares) * s.n * sizeof(real))
     cdef Py_ssize_t i
-    if k != 1 or s.refinements or sides == NULL:
-        return solve_strips(s.n, k, sides, b.row, b.column, x, k, 3 * (s.kept != NULL), run_strip, job)
     for i in range(s.n):
-        x[i] = sides[i * b.row]
-    scale_rows(job, True, 1, x, 1)
-    solve_vectors(s, job.transpose, x, <real*>NULL)
-    scale_rows(job, False, 1, x, 1)
+        column[i] = sides[i * b.row]
+    solve_refined(job, 1, column, 1)
+    memcpy(x, column, s.n * sizeof(real))
+    give_back(room, column)
     return all_finite(s.n, x)
 
 

@@ -60,7 +60,8 @@ cdef int reserve_values(System* s, size_t size) except -1 nogil
 # triangle is returned.
 cdef real solve_vectors(const System* s, bint transpose, real* x, real* y) noexcept nogil
 
-# The same for n × width X, whose rows are padded to whole vectors. `spare` is n numbers.
+# The same for n × width X, whose rows are padded to whole vectors unless `step` is 1.
+# With QR it needs n `spare` numbers.
 cdef void solve_strip(
     const System* s, bint transpose, Py_ssize_t width, real* x, Py_ssize_t step, real* spare
 ) noexcept nogil

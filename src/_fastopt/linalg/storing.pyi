@@ -1,0 +1,6 @@
+from typing import Any
+
+from _fastopt.linalg.pivoted import Systems
+
+def export_systems(systems: Systems) -> dict[str, Any]: ...
+def restore_systems(shape: tuple[int, ...], form: str, arrays: dict[str, Any]) -> Systems: ...
