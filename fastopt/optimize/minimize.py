@@ -162,6 +162,7 @@ def solve(
 
     state = driver.state
     settings["saved"] = driver.save()
+    del driver  # and its work vectors, before the result makes copies
     settings["resumable"] = state.has_begun and (status in _BUDGET_OF or status == Status.STOPPED)
     return Result(
         message=explain(status, state.reason),

@@ -185,7 +185,7 @@ cdef int difference_hessian(State state, double* p, double* h) except -1 nogil:
                 h[i * n + i] = fabs(state.here.g[i] / room_downhill(state, i))
             continue
         p[i] = (state.here.x[i] + width) - state.here.x[i]
-        status = gradient_change(state, p, h + i * n)
+        status = gradient_change(state, p, state.lower != NULL, h + i * n)
         if status:
             return status
         scale(n, 1 / p[i], h + i * n, h + i * n)

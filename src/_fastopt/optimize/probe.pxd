@@ -2,11 +2,18 @@ from _fastopt.optimize.rows cimport Rows
 from _fastopt.optimize.scales cimport Scales
 from _fastopt.optimize.state cimport State
 
+# Up to this size every direction is kept: rounding then cannot spoil their conjugacy.
+cdef enum:
+    SMALL = 100
+
 
 cdef class Probe:
     cdef Py_ssize_t depth  # how many directions are kept
-    cdef Rows rows, curvatures
+    cdef Rows rows, curvatures, widths
     cdef Scales scales
+    cdef double unit
+    cdef float* shares  # each variable's width, as a share of that unit
+    cdef bint near_bounds  # a step of one width could leave them
     cdef double* residual
     cdef double* escape  # a direction of no positive curvature, or NULL
     cdef double escape_curvature
@@ -17,12 +24,14 @@ cdef class Probe:
     cdef int measure(self, State state) except -1 nogil
     # Take out of p the variable it moves most for its size. Return one width of that, or NULL.
     cdef double* take_axis(self, State state, double* p) noexcept nogil
-    cdef double choose_direction(self, State state, Py_ssize_t k, bint explore) noexcept nogil
-    cdef double residual_size(self, State state) noexcept nogil
+    cdef Py_ssize_t prepare(self, State state) noexcept nogil
+    cdef bint choose_direction(self, State state, Py_ssize_t k, double size) noexcept nogil
     cdef double* direction(self, Py_ssize_t k) noexcept nogil
     cdef double* change(self, State state, Py_ssize_t k) noexcept nogil
 
 
 # change ← g(x + p) − g(x), to first order, from points inside the bounds and the domain.
 # Return 0, STALLED if there are no such points, or another Status.
-cdef int gradient_change(State state, const double* p, double* change) except -1 nogil
+cdef int gradient_change(
+    State state, const double* p, bint near_bounds, double* change
+) except -1 nogil

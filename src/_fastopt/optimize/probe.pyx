@@ -8,12 +8,12 @@ the curvature afresh, in variables scaled by their sizes, and owes nothing to th
 cimport cython
 from libc.math cimport INFINITY, fabs
 
-from _fastopt.kernels.vector cimport add_scaled, all_finite, dot
+from _fastopt.kernels.slabs cimport padded
+from _fastopt.kernels.vector cimport add_scaled, all_finite, combine, dot, scale
+from _fastopt.kernels.weighted cimport longest_share, weigh, weighted_size
 from _fastopt.optimize.scales cimport measure_scales, room_downhill, scatter, width_of
 from _fastopt.status cimport STALLED
 
-# Up to this size every direction is kept: rounding then cannot spoil their conjugacy.
-cdef Py_ssize_t SMALL = 100
 # Curvature this far below the largest is indistinguishable from none.
 cdef double FLAT = 1e-24
 
@@ -24,38 +24,28 @@ cdef class Probe:
         self.depth = n if n <= SMALL else 1
         # A large problem's one change of gradient can stay in the trial point.
         self.rows = Rows(1 + self.depth * (2 if bounded or n <= SMALL else 1), n)
-        self.curvatures = Rows(1, self.depth)
         self.residual = self.rows.row(0)
+        self.curvatures = Rows(1, self.depth)
+        self.widths = Rows(1, padded(n) // 2)
+        self.shares = <float*>self.widths.data
 
     cdef int measure(self, State state) except -1 nogil:
-        cdef Py_ssize_t n = state.n, free = 0, i, k
+        cdef Py_ssize_t n = state.n, free = self.prepare(state), k
         cdef double* p
         cdef double* q
-        cdef double curvature, slope, first, remaining
+        cdef double curvature, slope, first = weighted_size(n, self.residual, self.shares)
+        cdef double remaining = first, enough = (1e-4 if n <= SMALL else 1e-3) * first
         cdef int status
-        state.clear_proposal()
-        state.decrease = 0
-        self.scales = measure_scales(state)
-        self.escape = NULL
-        self.stiffness = 0
-        for i in range(n):
-            self.residual[i] = state.here.g[i]
-            if width_of(state, &self.scales, i) > 0:
-                free += 1
-                state.direction[i] = 0
-            else:
-                state.direction[i] = 0 if state.is_held(i) else room_downhill(state, i)
 
         # The effort stays in proportion to that of the run. Small problems explore every
         # direction, gradient or none, which is what reveals a saddle.
-        first = remaining = self.residual_size(state)
         for k in range(free if n <= SMALL else min(free, 20 + state.nit // 4)):
-            if k > 0 and remaining <= 1e-4 * first and (n > SMALL or k >= 12 + state.nit // 2):
+            if k > 0 and remaining <= enough and (n > SMALL or k >= 12 + state.nit // 2):
                 break
-            if not self.choose_direction(state, k, remaining <= 1e-10 * first) > 0:
+            if not self.choose_direction(state, k, remaining if remaining > 1e-10 * first else 0):
                 break
             p, q = self.direction(k), self.change(state, k)
-            status = gradient_change(state, p, q)
+            status = gradient_change(state, p, self.near_bounds, q)
             if status:
                 return status
 
@@ -70,52 +60,67 @@ cdef class Probe:
             add_scaled(n, -slope / curvature, p, state.direction)
             add_scaled(n, -slope / curvature, q, self.residual)
             state.decrease += slope / curvature * slope / 2
-            remaining = self.residual_size(state)
-        self.truncated = n > SMALL and remaining > 1e-4 * first
+            remaining = weighted_size(n, self.residual, self.shares)
+        self.truncated = n > SMALL and remaining > enough
         state.slope = dot(n, state.here.g, state.direction)
         return 0
 
-    cdef double choose_direction(self, State state, Py_ssize_t k, bint explore) noexcept nogil:
-        """Make direction k, one width long and conjugate to those kept, or return 0."""
+    cdef Py_ssize_t prepare(self, State state) noexcept nogil:
+        """Set the widths, send the variables without one to their bounds, and count the rest."""
+        cdef Py_ssize_t free = 0, i
+        cdef double width, x
+        state.clear_proposal()
+        state.decrease = self.stiffness = 0
+        self.escape = NULL
+        self.near_bounds = False
+        self.scales = measure_scales(state)
+        self.unit = self.scales.resolution * self.scales.largest
+        for i in range(state.n):
+            x, width = state.here.x[i], width_of(state, &self.scales, i)
+            self.residual[i] = state.here.g[i]
+            self.shares[i] = min(max(width / self.unit, 1e-37), 1e37) if width > 0 else 0
+            state.direction[i] = 0
+            if width > 0:
+                free += 1
+                if state.lower:
+                    self.near_bounds |= min(x - state.lower[i], state.upper[i] - x) <= 2 * width
+            elif state.lower and not state.is_held(i):
+                state.direction[i] = room_downhill(state, i)
+        return free
+
+    cdef bint choose_direction(self, State state, Py_ssize_t k, double size) noexcept nogil:
+        """Make direction k, one width long and conjugate to those kept, if there is one.
+
+        It follows the residual, which has this size, or if that is 0 a scattered line.
+        """
         cdef Py_ssize_t n = state.n, i, j
         cdef double* p = state.trial.x
-        cdef double width, overlap, length = 0
-        cdef double size = 0 if explore else self.residual_size(state)
-        for i in range(n):
-            width = width_of(state, &self.scales, i)
-            p[i] = width * (scatter(i, k) if explore else -width * self.residual[i] / size)
+        cdef double overlap
+        if size:
+            weigh(n, -1 / size, self.residual, self.shares, p)
+        else:
+            for i in range(n):
+                p[i] = self.shares[i] * scatter(i, k)
         for j in range(max(k - self.depth, 0), k):
             overlap = dot(n, self.change(state, j), p) / self.curvatures.data[j % self.depth]
             add_scaled(n, -overlap, self.direction(j), p)
-        for i in range(n):
-            if p[i] != 0:
-                length = max(length, fabs(p[i]) / width_of(state, &self.scales, i))
-        cdef double* kept = self.direction(k)
-        for i in range(n):
-            kept[i] = p[i] / length
-        return length
+        cdef double length = longest_share(n, p, self.shares)
+        scale(n, self.unit / length, p, self.direction(k))
+        return 0 < length < INFINITY and all_finite(n, self.direction(k))
 
     cdef double* take_axis(self, State state, double* p) noexcept nogil:
-        cdef double share, largest = 0, width
+        cdef double share, largest = 0
         cdef Py_ssize_t i, axis = 0
         for i in range(state.n):
             self.residual[i] = 0
-            width = width_of(state, &self.scales, i)
-            share = fabs(p[i]) / width if width > 0 and state.here.g[i] != 0 else 0
+            share = fabs(p[i]) / self.shares[i] if self.shares[i] and state.here.g[i] else 0
             if share > largest:
                 largest, axis = share, i
         if largest == 0:
             return NULL
         p[axis] = 0
-        self.residual[axis] = width_of(state, &self.scales, axis)
+        self.residual[axis] = self.unit * self.shares[axis]
         return self.residual
-
-    cdef double residual_size(self, State state) noexcept nogil:
-        cdef double size = 0
-        cdef Py_ssize_t i
-        for i in range(state.n):
-            size += fabs(self.residual[i]) * width_of(state, &self.scales, i)
-        return size
 
     cdef double* direction(self, Py_ssize_t k) noexcept nogil:
         return self.rows.row(1 + k % self.depth)
@@ -126,62 +131,80 @@ cdef class Probe:
         return self.rows.row(1 + self.depth + k % self.depth)
 
 
-cdef int gradient_change(State state, const double* p, double* change) except -1 nogil:
+cdef int gradient_change(
+    State state, const double* p, bint near_bounds, double* change
+) except -1 nogil:
     cdef double share = 1
     cdef int status
     for _ in range(4):
-        status = difference_towards(state, share, p, change)
+        status = difference(state, share, p, near_bounds, change)
         if status == STALLED:
-            status = difference_towards(state, -share, p, change)
-        if status != STALLED and (status or not is_past_parabola(state)):
+            status = difference(state, -share, p, near_bounds, change)
+        if status and status != STALLED:
+            break
+        if not status and not is_past_parabola(state, share * share * dot(state.n, p, change)):
             break
         share /= 100
     return status
 
 
-cdef bint is_past_parabola(State state) noexcept nogil:
+cdef int difference(
+    State state, double share, const double* p, bint near_bounds, double* change
+) except -1 nogil:
+    """Difference along share · p. Variables that a bound blocks go the other way, afterwards."""
+    cdef Py_ssize_t n = state.n
+    cdef bint any_blocked = False
+    if near_bounds:
+        any_blocked = place_part(state, share, p, False)
+    else:
+        combine(n, share, p, 1.0, state.here.x, state.trial.x)
+    cdef int status = subtract_gradient(state)
+    if status:
+        return status
+    scale(n, 1 / share, state.trial.g, change)
+    if any_blocked:
+        place_part(state, share, p, True)
+        status = subtract_gradient(state)
+        add_scaled(n, -1 / share, state.trial.g, change)
+    return status
+
+
+cdef bint place_part(State state, double share, const double* p, bint blocked) noexcept nogil:
+    """Move the blocked variables backwards, or the others forwards. Return whether any is."""
+    cdef bint is_blocked, any_blocked = False
+    cdef double x, move
+    cdef Py_ssize_t i
+    for i in range(state.n):
+        x, move = state.here.x[i], share * p[i]
+        is_blocked = not state.lower[i] <= x + move <= state.upper[i]
+        any_blocked |= is_blocked
+        if is_blocked == blocked:
+            x = min(max(x - move, state.lower[i]), state.upper[i]) if blocked else x + move
+        state.trial.x[i] = x
+    return any_blocked
+
+
+cdef int subtract_gradient(State state) except -1 nogil:
+    """Evaluate the trial point, and leave in its g the change from here."""
+    cdef int status = state.evaluate(&state.trial)
+    if status or state.trial.f == INFINITY:
+        return status or STALLED
+    status = state.differentiate(&state.trial)
+    if status or not state.has_finite_gradient(&state.trial):
+        return status or STALLED
+    add_scaled(state.n, -1.0, state.here.g, state.trial.g)
+    return 0
+
+
+cdef bint is_past_parabola(State state, double curvature) noexcept nogil:
     """Whether f climbs to the trial point far faster than a parabola would.
 
     That is so when x is a large offset from a narrow minimum, and curvature is then overstated.
     """
-    cdef double tangent = 0, curvature = 0, move
+    cdef double tangent = 0
     cdef Py_ssize_t i
-    for i in range(state.n):
-        move = state.trial.x[i] - state.here.x[i]
-        tangent += state.here.g[i] * move
-        curvature += (state.trial.g[i] - state.here.g[i]) * move
     if curvature <= max(1e3 * state.rounding(), 1e-9 * (state.first_f - state.here.f)):
         return False
+    for i in range(state.n):
+        tangent += state.here.g[i] * (state.trial.x[i] - state.here.x[i])
     return state.trial.f - state.here.f - tangent < 0.35 * curvature
-
-
-cdef int difference_towards(
-    State state, double share, const double* p, double* change
-) except -1 nogil:
-    """Difference along share · p. Variables that a bound blocks go the other way, afterwards."""
-    cdef const double* x = state.here.x
-    cdef double ahead
-    cdef bint blocked, any_blocked = False
-    cdef Py_ssize_t i
-    cdef int status, second
-    for second in range(2):
-        for i in range(state.n):
-            ahead = x[i] + share * p[i]
-            blocked = state.lower != NULL and not state.lower[i] <= ahead <= state.upper[i]
-            any_blocked |= blocked
-            if second:
-                state.trial.x[i] = x[i] - share * p[i] if blocked else x[i]
-            else:
-                state.trial.x[i] = x[i] if blocked else ahead
-        status = state.evaluate(&state.trial)
-        if status or state.trial.f == INFINITY:
-            return status or STALLED
-        status = state.differentiate(&state.trial)
-        if status:
-            return status
-        for i in range(state.n):
-            ahead = 0 if state.is_held(i) else (state.trial.g[i] - state.here.g[i]) / share
-            change[i] = change[i] - ahead if second else ahead
-        if not any_blocked:
-            break
-    return 0 if all_finite(state.n, change) else STALLED

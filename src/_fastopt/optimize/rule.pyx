@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, fabs
 
 from _fastopt.kernels.vector cimport all_finite, dot, scale
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
+from _fastopt.optimize.probe cimport SMALL
 from _fastopt.optimize.scales cimport is_short
 from _fastopt.optimize.state cimport EDGE, FAINT, PLAIN, ROUNDING
 from _fastopt.optimize.values cimport (
@@ -53,7 +54,14 @@ cdef class ScaleFree(Rule):
             return True
         if self.record.idle >= MAX_IDLE + min(state.nit // 8, state.n) or waited > self.period > 0:
             return True
-        return not self.patient and (is_settled(state, 1) or (waited > 100 and is_crawling(state)))
+        # A large problem's probe costs as much as many iterations, but gains as much too.
+        cdef double slack = 5 if self.is_large(state) and waited == state.nit else 1
+        if self.patient:
+            return False
+        return is_settled(state, slack) or (waited > 100 and is_crawling(state))
+
+    cdef bint is_large(self, State state) noexcept nogil:
+        return state.n > SMALL and not (self.fixed or state.exact)
 
     cdef int review(self, State state, bint stalled) except -1 nogil:
         if state.objective.sharpen(state.noise):
@@ -81,7 +89,7 @@ cdef class ScaleFree(Rule):
 
         cdef bint is_faint = state.decrease <= faint(state)
         # The step itself is still to come, so more slack is safe, and more again once f is spent.
-        cdef double slack = 10 if state.decrease > state.rounding() else 100
+        cdef double slack = 100 if state.decrease <= state.rounding() or self.is_large(state) else 10
         if self.fixed or self.probe.truncated:
             slack = 1
         cdef bint settled = is_settled(state, slack)

@@ -74,6 +74,7 @@ cdef class State:
     cdef int place(self, double step) except -1 nogil
     # The slope along the proposal at the trial point, which is not finite if its gradient is not.
     cdef int trial_slope(self, double* slope) except -1 nogil
+    cdef bint has_finite_gradient(self, Point* point) noexcept nogil
     # Set point.squares, if it is not set yet.
     cdef int gradient_squares(self, Point* point) except -1 nogil
     # Leave the trial point unevaluated, if the proposal and the budget allow it.

@@ -62,7 +62,7 @@ cdef class State:
         if status or not isfinite(self.here.f):
             return status or NOT_FINITE
         status = self.differentiate(&self.here)
-        if status or not (all_finite(self.n, self.here.g) or tame_gradient(self, &self.here)):
+        if status or not self.has_finite_gradient(&self.here):
             return status or NOT_FINITE
 
         self.reach = max(1.0, max_abs(self.n, self.here.x))
@@ -124,6 +124,9 @@ cdef class State:
                 break
         self.met_edge |= not isfinite(slope[0])
         return 0
+
+    cdef bint has_finite_gradient(self, Point* point) noexcept nogil:
+        return all_finite(self.n, point.g) or tame_gradient(self, point)
 
     cdef int gradient_squares(self, Point* point) except -1 nogil:
         if point.squares < 0:
