@@ -1,14 +1,17 @@
 """Minimisers."""
 
+import os
 import time
 import timeit
 import tracemalloc
+from pathlib import Path
 
 import lbfgs
 import nlopt
 import numpy as np
 import pytest
 import scipy.optimize
+from accuracy_cutest import CASES, score
 
 import fastopt
 
@@ -69,7 +72,7 @@ METERING = metering_cost()
 
 
 def iterations_for(n):
-    return 200 if n <= 10_000 else 60 if n <= 100_000 else 30
+    return 200 if n < 20_000 else 50 if n <= 100_000 else 25
 
 
 @pytest.mark.parametrize("n", [10, 101, 300, 1000, 10_007, 100_000, 1_000_000])
@@ -205,6 +208,19 @@ def test_first_order(compare, method, n):
     )
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_evaluations_on_cutest(record, case):
+    """A sample, as the whole list takes ten minutes. The accuracy page has the whole."""
+    if "FASTOPT_REFERENCE_DATA" not in os.environ:
+        pytest.skip("FASTOPT_REFERENCE_DATA does not name a folder of reference results")
+    folder = Path(os.environ["FASTOPT_REFERENCE_DATA"])
+    names = [line.split(",")[0] for line in (folder / "cutest.csv").read_text().splitlines()]
+    ratio = score(folder, case, names[1::8]).evaluations
+    record(
+        f"{case}: evaluations on every eighth CUTEst problem", 1, ratio, "SciPy", 1, "of SciPy's"
+    )
+
+
 def test_lbfgs_memory(record):
     n = 200_000
     problem, gradient = Quadratic(n, decades=1), np.empty(n)
@@ -215,6 +231,7 @@ def test_lbfgs_memory(record):
         value = np.einsum("i,i,i", gradient, gradient, problem.curvatures) / 2
         return value, np.multiply(gradient, problem.curvatures, out=gradient)
 
+    fastopt.minimize(rosenbrock, [0, 0])  # imports the modules
     tracemalloc.start()
     result = fastopt.minimize(fun, problem.x0, jac=True)
     peak = tracemalloc.get_traced_memory()[1]

@@ -20,6 +20,8 @@ cdef class Probe:
     cdef bint truncated  # the effort ran out, so the true step may be much longer
     cdef double stiffness  # the largest curvature met, over one width
 
+    # Forget what was measured.
+    cdef void clear(self) noexcept nogil
     # Put the measured Newton step in the state's proposal. Return 0, or a Status.
     cdef int measure(self, State state) except -1 nogil
     # Take out of p the variable it moves most for its size. Return one width of that, or NULL.

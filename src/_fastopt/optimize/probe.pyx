@@ -29,6 +29,11 @@ cdef class Probe:
         self.widths = Rows(1, padded(n) // 2)
         self.shares = <float*>self.widths.data
 
+    cdef void clear(self) noexcept nogil:
+        self.escape = NULL
+        self.stiffness = 0
+        self.truncated = self.near_bounds = False
+
     cdef int measure(self, State state) except -1 nogil:
         cdef Py_ssize_t n = state.n, free = self.prepare(state), k
         cdef double* p
@@ -39,7 +44,7 @@ cdef class Probe:
 
         # The effort stays in proportion to that of the run. Small problems explore every
         # direction, gradient or none, which is what reveals a saddle.
-        for k in range(free if n <= SMALL else min(free, 20 + state.nit // 4)):
+        for k in range(free if n <= SMALL else min(free, 20 + state.nit // 2)):
             if k > 0 and remaining <= enough and (n > SMALL or k >= 12 + state.nit // 2):
                 break
             if not self.choose_direction(state, k, remaining if remaining > 1e-10 * first else 0):
@@ -70,9 +75,8 @@ cdef class Probe:
         cdef Py_ssize_t free = 0, i
         cdef double width, x
         state.clear_proposal()
-        state.decrease = self.stiffness = 0
-        self.escape = NULL
-        self.near_bounds = False
+        state.decrease = 0
+        self.clear()
         self.scales = measure_scales(state)
         self.unit = self.scales.resolution * self.scales.largest
         for i in range(state.n):

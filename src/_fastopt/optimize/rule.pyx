@@ -12,7 +12,7 @@ from _fastopt.kernels.vector cimport all_finite, dot, scale
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
 from _fastopt.optimize.probe cimport SMALL
 from _fastopt.optimize.scales cimport is_short
-from _fastopt.optimize.state cimport EDGE, FAINT, PLAIN, ROUNDING
+from _fastopt.optimize.state cimport EDGE, FAINT, PLAIN, ROUNDING, Reason
 from _fastopt.optimize.values cimport (
     UNDECIDED, look_around, look_beyond, measure_noise, refresh_gradient,
 )
@@ -54,14 +54,11 @@ cdef class ScaleFree(Rule):
             return True
         if self.record.idle >= MAX_IDLE + min(state.nit // 8, state.n) or waited > self.period > 0:
             return True
-        # A large problem's probe costs as much as many iterations, but gains as much too.
-        cdef double slack = 5 if self.is_large(state) and waited == state.nit else 1
         if self.patient:
             return False
-        return is_settled(state, slack) or (waited > 100 and is_crawling(state))
-
-    cdef bint is_large(self, State state) noexcept nogil:
-        return state.n > SMALL and not (self.fixed or state.exact)
+        # A large problem's probe costs as much as many iterations, but gains as much too.
+        cdef bint is_early = state.n > SMALL and waited == state.nit and not self.fixed
+        return is_settled(state, 5 if is_early else 1) or (waited > 100 and is_crawling(state))
 
     cdef int review(self, State state, bint stalled) except -1 nogil:
         if state.objective.sharpen(state.noise):
@@ -77,67 +74,51 @@ cdef class ScaleFree(Rule):
         return outcome
 
     cdef int judge(self, State state, bint stalled) except -1 nogil:
-        cdef int outcome = 0
-        self.probe.escape = NULL
-        self.probe.truncated = False
-        if stalled or not state.exact or not is_settled(state, 1):
-            outcome = self.probe.measure(state)
+        cdef int outcome = self.probe.measure(state) if stalled or not state.exact else 0
         if outcome == STALLED:
             state.reason = EDGE
         if outcome:
             return outcome
-
-        cdef bint is_faint = state.decrease <= faint(state)
-        # The step itself is still to come, so more slack is safe, and more again once f is spent.
-        cdef double slack = 100 if state.decrease <= state.rounding() or self.is_large(state) else 10
-        if self.fixed or self.probe.truncated:
-            slack = 1
-        cdef bint settled = is_settled(state, slack)
-        cdef bint vanished = is_faint and self.record.faint_reviews >= 2
+        if state.exact:
+            self.probe.clear()
         if is_crawling(state) and not (self.patient or self.probe.truncated):
             state.reason = FAINT
             return CONVERGED
-        if self.patient or not (settled or vanished):
+
+        cdef bint settled = is_settled(state, self.slack(state))
+        cdef bint is_faint = state.decrease <= faint(state)
+        if self.patient or not (settled or (is_faint and self.record.faint_reviews >= 2)):
             if self.fixed and not stalled and state.decrease > state.rounding():
-                outcome = MOVED
-            else:
-                outcome = self.push_on(state)
+                return MOVED
+            outcome = self.push_on(state)
             if outcome == MOVED:
                 self.record.faint_reviews = self.record.faint_reviews + 1 if is_faint else 0
             if outcome != UNDECIDED:
                 return outcome
 
-        cdef bint met_edge = state.met_edge
         cdef bint exhausted = is_exhausted(state)
-        cdef double* escape = self.probe.escape
-        cdef double* axis
-        outcome = self.try_along(state, escape, self.probe.escape_curvature)
-        # A variable that began at 0 may be far smaller than its units, and so have looked flat.
-        for _ in range(3 if escape or not settled else 0):
-            if outcome == UNDECIDED:
-                axis = self.probe.take_axis(state, escape or state.work)
-                outcome = self.try_along(state, axis, 0)
+        cdef Reason obstacle = EDGE if state.met_edge else PLAIN
+        outcome = self.search_flats(state, settled)
         if outcome == UNDECIDED:
-            outcome = look_beyond(state)
-        if outcome != UNDECIDED:
-            return outcome
-        outcome = look_around(state)
-        self.record.nudges += outcome == MOVED
-        # An inflection takes one nudge. More would only creep along an edge, a kink or a floor.
-        if outcome == MOVED and self.record.nudges > MAX_NUDGES:
-            if state.here.f - state.trial.f > faint(state):
-                state.reason = EDGE if met_edge else PLAIN
-                return STALLED
-            outcome = UNDECIDED
-        if outcome != UNDECIDED:
-            return outcome
-        if settled and not self.patient:
-            return self.finish(state)
-        if settled or exhausted or is_faint:
-            state.reason = ROUNDING if settled or exhausted else FAINT
-            return CONVERGED
-        state.reason = EDGE if met_edge else PLAIN
-        return STALLED
+            outcome = self.search_values(state)
+        if outcome == UNDECIDED:
+            if settled and not self.patient:
+                return self.finish(state)
+            if settled or exhausted or is_faint:
+                state.reason = ROUNDING if settled or exhausted else FAINT
+                return CONVERGED
+            outcome = STALLED
+        if outcome == STALLED and state.reason == PLAIN:
+            state.reason = obstacle
+        return outcome
+
+    cdef double slack(self, State state) noexcept nogil:
+        """Return how far above SHORT the Newton step may be, given that it will still be taken."""
+        if self.fixed or self.probe.truncated:
+            return 1
+        if state.n > SMALL and not state.exact:
+            return 500  # the probe has gained three digits, and another would double the cost
+        return 100 if state.decrease <= state.rounding() else 10
 
     cdef int push_on(self, State state) except -1 nogil:
         """Search along the measured Newton step, and if that is futile, find out how noisy f is."""
@@ -163,6 +144,27 @@ cdef class ScaleFree(Rule):
             return outcome or UNDECIDED
         state.noise = noise
         return AGAIN
+
+    cdef int search_flats(self, State state, bint settled) except -1 nogil:
+        """Search where the probe found no curvature, or too little to trust."""
+        cdef double* escape = self.probe.escape
+        cdef double* suspect = escape or (NULL if settled or state.exact else state.work)
+        cdef int outcome = self.try_along(state, escape, self.probe.escape_curvature)
+        # A variable that began at 0 may be far smaller than its units, and so have looked flat.
+        for _ in range(3):
+            if suspect and outcome == UNDECIDED:
+                outcome = self.try_along(state, self.probe.take_axis(state, suspect), 0)
+        return outcome
+
+    cdef int search_values(self, State state) except -1 nogil:
+        cdef int outcome = look_beyond(state)
+        if outcome == UNDECIDED:
+            outcome = look_around(state)
+        self.record.nudges += outcome == MOVED
+        # An inflection takes one nudge. More would only creep along an edge, a kink or a floor.
+        if outcome == MOVED and self.record.nudges > MAX_NUDGES:
+            return STALLED if state.here.f - state.trial.f > faint(state) else UNDECIDED
+        return outcome
 
     cdef int try_along(self, State state, double* p, double curvature) except -1 nogil:
         """Search downhill along ±p, a direction in which f seems flat or curves downwards."""
