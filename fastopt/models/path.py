@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from _fastopt.arrays import as_double, require_finite
+from _fastopt.memory import require_memory
 from fastopt.batch import run_batch, warn_failures
 from fastopt.models import core, rescue, solvers
 from fastopt.models.front import open_source
@@ -22,8 +23,6 @@ __all__ = ["GLMPath", "glm_path"]
 
 # No ridge makes every coefficient zero, so its path starts where this share of lasso would.
 LEAST_RATIO = 1e-3
-
-MOST_STRENGTHS = 100_000
 
 
 def glm_path(
@@ -108,6 +107,7 @@ def follow(
         eps = (1e-2 if design.columns > null.nobs else 1e-3) if eps is None else eps
         largest = largest_pull(data, null, beta) / n / max(l1_ratio, LEAST_RATIO)
         count = 100 if alphas is None else int(alphas)
+        require_memory(max(count, 0) * (24 * beta.size + 2000))
         alphas = geometric_strengths(largest, count, eps)
     else:
         alphas = checked_strengths(alphas)
@@ -150,8 +150,8 @@ def largest_pull(data: Any, null: core.Fit, beta: np.ndarray) -> float:
 
 
 def geometric_strengths(largest: float, count: int, eps: float) -> np.ndarray:
-    if not 1 <= count <= MOST_STRENGTHS:
-        raise ValueError(f"A count of alphas must be from 1 to {MOST_STRENGTHS:,}, not {count}.")
+    if count < 1:
+        raise ValueError(f"A count of alphas must be at least 1, not {count}.")
     if not 0 < eps < 1:
         raise ValueError(f"eps must be between 0 and 1, not {eps!r}.")
     return largest * np.geomspace(1, eps, count)

@@ -90,13 +90,13 @@ class Direct:
     memory, they get about as long as it would take, and then it takes over.
     """
 
-    def __init__(self, data: Data, family: Family, polishes: bool = False) -> None:
-        """`polishes` says that the starts will be too near the optimum to repay a Gram matrix."""
+    def __init__(self, data: Data, family: Family, try_free: bool = False) -> None:
+        """With `try_free`, matrix-free steps come first whatever the shape."""
         self.data, self.family = data, family
         self.model = core.model_of(data, family)
         self.routine = not self.model.bounded and not estimates_theta(family)
         remote = not isinstance(data, Chunk)
-        self.use(gram=remote or (gram_pays(self.model, data.sample.design) and not polishes))
+        self.use(gram=remote or (gram_pays(self.model, data.sample.design) and not try_free))
 
     def use(self, gram: bool) -> None:
         self.gram = gram

@@ -35,7 +35,7 @@ class RowSpace:
 
     def __init__(self, data: Chunk, family: Family, matrix: Any) -> None:
         self.design = design = data.design
-        self.whole = Direct(data, family, polishes=True)
+        self.whole = Direct(data, family, try_free=True)
         self.small: Direct | None = None
         matrix = np.array(matrix, float) if isinstance(matrix, tuple) else matrix.T
         self.rows = DenseDesign(matrix, False, (np.zeros(design.rows), np.ones(design.rows)))
@@ -46,7 +46,7 @@ class RowSpace:
             if np.isnan(self.factor).any():
                 continue
             square = data.with_design(DenseDesign(self.factor, design.intercept))
-            self.small = Direct(square, family)
+            self.small = Direct(square, family, try_free=design.rows * family.predictors > 800)
             self.beta = core.null_start(square, family)
             break
 

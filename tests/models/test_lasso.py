@@ -171,3 +171,11 @@ def test_an_optimum_on_the_boundary(rng, columns):
     assert fit.success
     assert fit.on_boundary
     assert_allclose(fit.params, [2.4, -2.4] + [0] * (columns - 1), atol=1e-8)
+
+
+def test_a_column_with_a_slope_and_no_curvature():
+    # Under the log link a success has none. The second group's mean is 1; the first's is the
+    # minimum of −ln μ − ln(1 − μ) − l1 ln μ.
+    fit = fastopt.glm([[0], [0], [1]], [1, 0, 1], "binomial", "log", l1=0.5)
+    assert fit.success
+    assert_allclose(fit.params, [np.log(0.6), -np.log(0.6)], atol=1e-8)

@@ -79,6 +79,11 @@ def test_without_a_valid_null_fit_the_strengths_must_be_given():
     assert_optimal(path[0], X, y, intercept=False)
 
 
+def test_an_absurd_count_is_refused_at_once():
+    with pytest.raises(MemoryError):
+        fastopt.glm_path(ORTHOGONAL, [0, 1, 1, 0], alphas=2**40)
+
+
 def test_an_exact_fit_keeps_its_digits(rng):
     X = correlated(rng, 50, 4)
     y = X @ [1, 2, 0, -1]
@@ -140,8 +145,7 @@ def test_plot_draws_the_coefficients():
         ({"alphas": [1, -1]}, r"alphas\[1\]"),
         ({"alphas": [np.nan]}, r"alphas\[0\]"),
         ({"alphas": [[1]]}, "one dimension"),
-        ({"alphas": 0}, "from 1 to"),
-        ({"alphas": 2**31}, "from 1 to"),
+        ({"alphas": 0}, "at least 1"),
         ({"eps": 2}, "eps"),
     ],
 )

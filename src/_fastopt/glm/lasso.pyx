@@ -6,7 +6,7 @@ coefficients, and one factorisation gives its minimum: H_AA d = −(slope + l1 s
 """
 
 cimport cython
-from libc.math cimport copysign, fabs, pow, sqrt
+from libc.math cimport copysign, fabs, isfinite, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from _fastopt.glm.face cimport Face
@@ -113,7 +113,7 @@ cdef class LassoStep(ProximalStep):
         for _ in range(MOST_SWEEPS):
             # Faces that gain nothing, with the signs settled, have met rounding error.
             if not residual > max(target, self.rounding()) or idle > 3:
-                return 0
+                return not isfinite(residual)
             if faces == MOST_FACES:
                 break
             flips = self.sweep()

@@ -8,7 +8,7 @@ cdef class ProximalStep(Step):
     cdef Py_ssize_t size
     cdef object scale, penalised
     cdef bint shifts  # whether adding one number to every intercept changes nothing
-    cdef double tolerance, last_residual
+    cdef double unit, tolerance, last_residual
     cdef double objective  # twice its size at β, to measure residuals against
 
     cdef object vectors  # owns the arrays below

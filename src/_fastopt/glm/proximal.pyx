@@ -7,18 +7,22 @@ differ in how they hold H.
 """
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isfinite
 
 import numpy as np
 
 # No slope may miss its optimality condition by more than this share of l1 before the last step.
 cdef double OPTIMALITY = 1e-8
 
+# The longest step of one coefficient alone, relative to its natural size.
+cdef double LONGEST = 1e6
+
 
 cdef class ProximalStep(Step):
     def __init__(self, Model model not None, Py_ssize_t spares):
         design = model.chunk.design
         self.size = model.size
+        self.unit = model.unit
         self.shifts = design.intercept and model.family.classes == model.predictors
         self.scale = np.tile(design.scale, model.predictors)
         self.penalised = np.ones(self.size, bool)
@@ -62,8 +66,11 @@ cdef class ProximalStep(Step):
 
     cdef int solve(self, Model model, const double* beta, double* direction) except -1 nogil:
         cdef Py_ssize_t j
+        cdef double least
         for j in range(self.size):
-            self.diagonal[j] = max(self.curvature[j] + self.l2[j], DBL_MIN)
+            # Under some links a column can have a slope and no curvature, and so no finite step.
+            least = fabs(model.gradient[j]) / (LONGEST * (self.unit + fabs(beta[j])))
+            self.diagonal[j] = max(self.curvature[j] + self.l2[j], least, DBL_MIN)
             self.point[j] = beta[j]
             self.slope[j] = model.gradient[j] + self.l2[j] * beta[j]
         self.objective = fabs(model.deviance) + 2 * self.penalty(beta)
@@ -87,6 +94,8 @@ cdef class ProximalStep(Step):
         cdef double miss
         cdef Py_ssize_t j
         self.last_residual = residual
+        if not isfinite(residual):
+            return False
         for j in range(0 if stuck else self.size):
             miss = fabs(least_slope(self.point[j], self.slope[j], self.l1[j]))
             if self.l1[j] > 0 and miss > self.tolerance * self.l1[j]:
