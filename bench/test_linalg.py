@@ -50,7 +50,7 @@ def solves(a, b):
 
 def add_rows(compare, job, a, b, target, ours, peers, raw):
     n = len(a)
-    job = f"{job}, n = {n}, {a.dtype}, {'C' if a.flags.c_contiguous else 'Fortran'} order"
+    job = f"{job}, n = {n}, {a.dtype}, {'C' if a.flags.c_contiguous else 'F'} order"
     if n >= 2000:
         compare(job, 1.3, ours, peers | raw, solves(a, b))
         return
@@ -105,7 +105,7 @@ def test_solve_triangular(compare, rng, columns, n, dtype, order):
         trsm = blas.get_blas_funcs("trsm", (f,))
         peers["trsm"] = lambda: trsm(1, f, b, lower=True)
     compare(
-        f"solve_triangular, {columns}, n = {n}, {dtype}, {'C' if order == 'C' else 'Fortran'} order",
+        f"solve_triangular, {columns}, n = {n}, {dtype}, {order} order",
         3 if b.ndim == 1 else 1.2,
         lambda: fastopt.solve_triangular(a, b, lower=True),
         peers,

@@ -47,9 +47,9 @@ class Cholesky(Factor):
     _untested = True
 
     def __init__(self, a: ArrayLike, *, lower: bool | None = None, errors: str = "raise") -> None:
-        self._l = l = factor_cholesky(a, lower, errors)
-        self.shape = l.shape
-        self.dtype = l.dtype
+        self._l = factor = factor_cholesky(a, lower, errors)
+        self.shape = factor.shape
+        self.dtype = factor.dtype
         self.errors = errors
 
     @cached_property
@@ -91,20 +91,22 @@ class Cholesky(Factor):
         if self.errors != "nan":
             require_finite(v, "v")
 
-        l = self.L.copy()
+        factor = self.L.copy()
         vectors = np.empty(shape, self.dtype)
         with np.errstate(over="ignore"):
             vectors[...] = v
-        failed = ~change_by_rank_one(flat(l, 2), flat(vectors, 1), downdate).reshape(shape[:-1])
+        failed = ~change_by_rank_one(flat(factor, 2), flat(vectors, 1), downdate).reshape(
+            shape[:-1]
+        )
         if failed.any():
             name = first_of("a", failed)
             if self.errors != "nan" and downdate:
                 raise NotPositiveDefiniteError(f"{name} - outer(v, v) is not positive definite.")
             if self.errors != "nan":
                 raise np.linalg.LinAlgError(f"The factor of {name} + outer(v, v) overflows.")
-            l[failed] = np.nan
+            factor[failed] = np.nan
         changed = object.__new__(Cholesky)
-        changed._restore({"L": l, "errors": self.errors})
+        changed._restore({"L": factor, "errors": self.errors})
         return changed
 
     def to_array(self) -> Array:
@@ -115,12 +117,14 @@ class Cholesky(Factor):
         return Determinant(0 * logarithm + 1, logarithm)
 
     def rcond(self) -> Any:
-        l = flat(self._l, 2)
-        return triangle_rconds(l, np.ones(len(l), np.uint8), True).reshape(self.shape[:-2])[()]
+        factor = flat(self._l, 2)
+        return triangle_rconds(factor, np.ones(len(factor), np.uint8), True).reshape(
+            self.shape[:-2]
+        )[()]
 
     def _state(self) -> dict[str, Any]:
         return {"L": self.L, "errors": self.errors}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._l = l = np.require(as_real(state["L"], "L"), requirements="CW")
-        self.shape, self.dtype, self.errors = l.shape, l.dtype, state["errors"]
+        self._l = factor = np.require(as_real(state["L"], "L"), requirements=["C", "W"])
+        self.shape, self.dtype, self.errors = factor.shape, factor.dtype, state["errors"]

@@ -82,7 +82,9 @@ cdef void factor_panel(
     cdef Py_ssize_t columns = min(width, n - first), index, i, row, place
     cdef real* corner = a + first * step + first
     for index in range(squares):
-        load_transposed(rows - index * width, width, corner + index * width * step, step, &square[0])
+        load_transposed(
+            rows - index * width, width, corner + index * width * step, step, &square[0]
+        )
         for i in range(width):
             store(panel + (index * width + i) * width, load(&square[i * width]))
 

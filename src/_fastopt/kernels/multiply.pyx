@@ -39,7 +39,9 @@ cdef void update_rows(
     """Update one row of tiles."""
     cdef Py_ssize_t j = 0
     while n - j > 2 * lanes(c):
-        update_tile(TILE_VECTORS, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
+        update_tile(
+            TILE_VECTORS, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step
+        )
         j += TILE_VECTORS * lanes(c)
     if n - j > lanes(c):
         update_tile(2, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)

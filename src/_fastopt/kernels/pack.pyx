@@ -57,7 +57,8 @@ cdef inline void copy_columns(
             j = width * (outer if along_source else inner)
             copy_square(
                 pad, rows - i, columns - j,
-                source + i + j * source_step, source_step, target + i * target_step + j, target_step,
+                source + i + j * source_step, source_step,
+                target + i * target_step + j, target_step,
             )
 
 

@@ -29,5 +29,6 @@ cdef real subtract_pair(
 # first `known` rows are solved already.
 cdef void substitute_block(
     Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
-    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit,
+    real* x, Py_ssize_t x_step,
 ) noexcept nogil

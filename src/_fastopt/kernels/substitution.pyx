@@ -42,7 +42,8 @@ cdef inline void solve_tile(
 
 cdef void substitute_block(
     Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
-    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit,
+    real* x, Py_ssize_t x_step,
 ) noexcept nogil:
     cdef real reciprocals[8]
     cdef real* inverse = &reciprocals[0]
@@ -236,7 +237,8 @@ cdef real substitute_pair(
 
 
 cdef inline real subtract_rectangle(
-    bint pair, Py_ssize_t m, Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step,
+    bint pair, Py_ssize_t m, Py_ssize_t n, const real* t,
+    Py_ssize_t row_step, Py_ssize_t column_step,
     const real* x, const real* y, real* x_out, real* y_out,
 ) noexcept nogil:
     cdef Py_ssize_t i = 0, j = 0, row, column
@@ -246,7 +248,9 @@ cdef inline real subtract_rectangle(
         largest = max(largest, found)
         i += TILE_ROWS
     while column_step != 1 and j + TILE_ROWS <= n:
-        found = subtract_columns(pair, m, t + j * column_step, column_step, x + j, y + j, x_out, y_out)
+        found = subtract_columns(
+            pair, m, t + j * column_step, column_step, x + j, y + j, x_out, y_out
+        )
         largest = max(largest, found)
         j += TILE_ROWS
     for column in range(j, n):

@@ -2,7 +2,8 @@
 
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
 from _fastopt.simd cimport (
-    at_most, both, either, equal, invert, lane_bits, lane_sum, lanes, load, load_first, magnitude, splat,
+    at_most, both, either, equal, invert, lane_bits, lane_sum, lanes, load,
+    load_first, magnitude, splat,
     store, zeros,
 )
 
@@ -96,7 +97,8 @@ cdef bint rows_are_symmetric(
             i += width
         if i < last:
             symmetric &= square_is_symmetric(
-                last - i, min(width, last - j), a + i * step + j, a + j * step + i, step, w + i, w + j
+                last - i, min(width, last - j),
+                a + i * step + j, a + j * step + i, step, w + i, w + j,
             )
         j += width
     return symmetric

@@ -60,7 +60,7 @@ cdef inline void accumulate_ahead(
     real* tile, int vectors, Py_ssize_t rows, Py_ssize_t depth,
     const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
 ) noexcept nogil:
-    """The same, while fetching the next rows of A, which may be in memory or another core's cache."""
+    """The same, while fetching the next rows of A, which may be in another core's cache."""
     cdef Py_ssize_t line = 64 // sizeof(real), k = 0
     cdef int row
     while k < depth:

@@ -136,5 +136,5 @@ cdef int fail(
             "alone, pass lower=True or lower=False."
         )
     if report.outcome == outcome.NOT_PERMUTATION:
-        raise ValueError(f"{name} is not a permutation: each row and column needs one nonzero entry.")
+        raise ValueError(f"{name} is not a permutation: each row and column needs one nonzero.")
     raise np.linalg.LinAlgError(f"The solution with {name} overflows. Rescale a or b.")

@@ -34,14 +34,14 @@ cdef struct Job:
 cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
     cdef Py_ssize_t step = job.width, first = index * step, rows = min(step, job.n - first)
     cdef Py_ssize_t l_step = job.l_step, i = 0, row
-    cdef real* l = <real*>job.l
+    cdef real* out = <real*>job.l
     cdef real* corner = strip + first * step
     cdef const real* a = <const real*>job.a + first * job.a_row
     pack(first + rows, rows, a, job.a_column, job.a_row, strip, step)
 
     # Other caches may hold these rows from an earlier call. Claim them now, while nobody waits.
     for row in range(first, first + rows if job.threaded else 0):
-        memset(l + row * l_step, 0, first * sizeof(real))
+        memset(out + row * l_step, 0, first * sizeof(real))
 
     # Leading zeros of a row stay zeros in L.
     while i < first and is_blank(step, rows, strip + i * step, step):
@@ -53,7 +53,7 @@ cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
             return
         i += step
         continue_substitution(
-            i - step - start, i - start, rows, l + start * (l_step + 1), l_step, 1, False, x, step
+            i - step - start, i - start, rows, out + start * (l_step + 1), l_step, 1, False, x, step
         )
     if first:
         if wait_for(job.finished, first) > job.n:
@@ -61,7 +61,7 @@ cdef void factor_rows(Job* job, Py_ssize_t index, real* strip) noexcept nogil:
         add_upper_product(rows, rows, first - start, <real>-1, x, 1, step, x, step, corner, step)
     cdef Py_ssize_t pivots = factor_diagonal_block(rows, corner, step)
 
-    copy_block(rows, first + rows, strip, 1, step, l + first * l_step, l_step)
+    copy_block(rows, first + rows, strip, 1, step, out + first * l_step, l_step)
     if pivots < rows:
         job.pivots = first + pivots
     publish(job.finished, job.n + 1 if pivots < rows else first + rows)

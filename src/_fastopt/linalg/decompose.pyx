@@ -171,6 +171,7 @@ cdef int factor_positive(System* s, real* l, Py_ssize_t step) except -1 nogil:
     cdef const real* a = <const real*>s.a.data
     cdef Py_ssize_t n = s.n, row = s.a.row, column = s.a.column, pivots, i, j
     cdef real tiny = 1e-28 if real is float else 1e-280
+    cdef real diagonal
     cdef bint underflows = False
     for i in range(n):
         underflows |= 0 < a[i * (row + column)] < tiny
@@ -180,7 +181,8 @@ cdef int factor_positive(System* s, real* l, Py_ssize_t step) except -1 nogil:
     else:
         # L is in range even when A is subnormal, but products of its entries are not.
         for i in range(n):
-            s.swaps[i] = ilogb(a[i * (row + column)]) // 2 if 0 < a[i * (row + column)] < tiny else 0
+            diagonal = a[i * (row + column)]
+            s.swaps[i] = ilogb(diagonal) // 2 if 0 < diagonal < tiny else 0
             for j in range(i + 1):
                 l[i * step + j] = ldexp(a[i * row + j * column], -s.swaps[i] - s.swaps[j])
         pivots = cholesky_strided(n, l, step, 1, l, step)

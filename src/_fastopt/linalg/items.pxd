@@ -1,4 +1,4 @@
-"""Work on each square matrix of a stack, in SIMD lanes where that is faster, with failure per item."""
+"""Work on each square matrix of a stack, in SIMD lanes if it is small, with failure per item."""
 
 from _fastopt.linalg.outcome cimport Report
 from _fastopt.linalg.stack cimport Operand

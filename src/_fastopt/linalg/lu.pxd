@@ -12,7 +12,7 @@ cdef inline Py_ssize_t lu_width(Py_ssize_t n, size_t size) noexcept nogil:
     return spread_step(n, size) if n <= 200 else strip_width(n, size)
 
 
-# Factor A, which may have any steps. Step i exchanges rows i and swaps[i]. A zero pivot is left in U.
+# Factor A, of any layout. Step i exchanges rows i and swaps[i]. A zero pivot is left in U.
 cdef int factor_lu(
     Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, real* lu, int* swaps
 ) except -1 nogil

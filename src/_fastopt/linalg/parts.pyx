@@ -1,6 +1,6 @@
 """What LU and LDL show of themselves: P, L, U, D, the determinant and the condition number.
 
-The factors are those of B = RAC. With R̃ = PᵀRP, A = P·(R̃⁻¹LR̃)·(R̃⁻¹UC⁻¹), and D is scaled as U is.
+The factors are those of B = RAC. With S = PᵀRP, A = P·(S⁻¹LS)·(S⁻¹UC⁻¹), and D is scaled as U is.
 The scales are powers of two, so going back to the caller's units rounds nothing.
 """
 
@@ -95,14 +95,16 @@ cdef void unscale(const System* s, bint lower, real* out, int* work) noexcept no
     for i in range(n):
         for j in range(n):
             if out[i * n + j] != 0:
-                out[i * n + j] = ldexp(out[i * n + j], (rows[j] if lower else -columns[j]) - rows[i])
+                out[i * n + j] = ldexp(
+                    out[i * n + j], (rows[j] if lower else -columns[j]) - rows[i]
+                )
 
 
 cdef void write_eigenvalues(const System* s, real* out) noexcept nogil:
     """Those of U or of D. A block of order 2 has one of each sign."""
     cdef const real* values = <real*>s.values
     cdef Py_ssize_t width = lu_width(s.n, sizeof(real)), i
-    cdef double upper, lower, coupling, larger
+    cdef double upper, lower, coupling, mean, larger
     for i in range(s.n):
         if s.form == GENERAL:
             out[i] = values[i // width * width * s.n + i * width + i % width]
@@ -111,7 +113,8 @@ cdef void write_eigenvalues(const System* s, real* out) noexcept nogil:
     for i in range(0 if s.form == GENERAL else s.n - 1):
         upper, lower, coupling = out[i], out[i + 1], (<real*>s.couplings)[i]
         if coupling != 0:
-            larger = (upper + lower) / 2 + copysign(hypot((upper - lower) / 2, coupling), upper + lower)
+            mean = (upper + lower) / 2
+            larger = mean + copysign(hypot(upper - mean, coupling), mean)
             out[i] = larger
             out[i + 1] = upper / larger * lower - coupling / larger * coupling
 
@@ -135,7 +138,9 @@ cdef void write_determinant(const System* s, real* out, real* diagonal) noexcept
     out[1] = log(2 * abs(fraction)) + (exponent - 1) * M_LN2 if s.n else 0
 
 
-cdef void write_part(const System* s, Part part, Py_ssize_t size, real* out, void* work) noexcept nogil:
+cdef void write_part(
+    const System* s, Part part, Py_ssize_t size, real* out, void* work
+) noexcept nogil:
     cdef Py_ssize_t i
     if not has_factors(s):
         for i in range(size):
@@ -176,8 +181,12 @@ def part_of(Systems systems not None, str name):
     with nogil:
         for item in range(systems.count):
             if systems.job.single:
-                write_part(system_at(&systems.job, item), part, size, <float*>out + item * size, work)
+                write_part(
+                    system_at(&systems.job, item), part, size, <float*>out + item * size, work
+                )
             else:
-                write_part(system_at(&systems.job, item), part, size, <double*>out + item * size, work)
+                write_part(
+                    system_at(&systems.job, item), part, size, <double*>out + item * size, work
+                )
     release(work)
     return result

@@ -89,26 +89,27 @@ cdef Py_ssize_t factor_group(
 
 
 def factor_cholesky(a, lower, errors):
-    """L. Above the diagonal of a single one is garbage until `clear_upper`, since no solve reads it."""
+    """L. A single one has garbage above its diagonal, which no solve reads, until `clear_upper`."""
     cdef ndarray matrices = as_square(a, "a"), items = flattened(matrices)
     cdef int mode = parse_errors(errors), ndim = cnp.PyArray_NDIM(matrices)
     cdef bint transpose = lower is not None and not lower
-    cdef ndarray l = empty(ndim, cnp.PyArray_DIMS(matrices), is_single(matrices))
+    cdef ndarray factor = empty(ndim, cnp.PyArray_DIMS(matrices), is_single(matrices))
     cdef Job job = Job(
-        cnp.PyArray_DIM(l, ndim - 1), operand(items), POSITIVE if lower is None else POSITIVE_LOWER,
-        cnp.PyArray_DATA(l), is_single(l), ndim > 2,
+        cnp.PyArray_DIM(factor, ndim - 1), operand(items),
+        POSITIVE if lower is None else POSITIVE_LOWER,
+        cnp.PyArray_DATA(factor), is_single(factor), ndim > 2,
     )
     if transpose:
         job.a.row, job.a.column = job.a.column, job.a.row
     if job.n == 0:
-        return l
+        return factor
 
     cdef Report report
     cdef Py_ssize_t count = 1 if ndim == 2 else cnp.PyArray_DIM(items, 0)
     cdef Py_ssize_t failed = run_items(count, job.n, 0, factor_group, factor_item, &job, &report)
     if failed >= 0 and (mode != FILL or report.outcome == NO_MEMORY):
         fail(report, batch_of(matrices), failed, matrices, job.form, transpose, None)
-    return l
+    return factor
 
 
 def clear_upper(real[:, ::1] l):

@@ -6,7 +6,7 @@ that misses the one huge column is blown up, so there are two more choices.
 
 from libc.math cimport ilogb, ldexp, lround, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from _fastopt.forms cimport CHOLESKY_FACTOR, GENERAL, SYMMETRIC, SYMMETRIC_LOWER
 from _fastopt.kernels.pack cimport copy_block, pack
@@ -136,7 +136,7 @@ cdef void scale_symmetrically(System* s, real* a) noexcept nogil:
 
 
 cdef void scale_cholesky_factor(System* s, real* l) noexcept nogil:
-    """Bring the diagonal of LLᵀ near 1, which is close to the best scaling (van der Sluis, 1969)."""
+    """Bring the diagonal of LLᵀ near 1, which is nearly the best scaling (van der Sluis, 1969)."""
     cdef real* r = <real*>s.rider
     cdef Py_ssize_t i
     for i in range(s.n):
@@ -227,6 +227,6 @@ cdef int equilibrate(System* s, Scaling scaling, real* like) except -1 nogil:
         survey(s, s.factors, a)
         scale_lines(s, scaling == COLUMNS_FIRST, a)
     if symmetric or s.form == CHOLESKY_FACTOR:
-        copy_block(1, s.n, <real*>s.row_scale, 0, 1, <real*>s.column_scale, 0)
+        memcpy(s.column_scale, s.row_scale, s.n * sizeof(real))
     survey(s, s.factors, a)
     return 0

@@ -31,7 +31,9 @@ from _fastopt.linalg.broadcast import Broadcast, fill_failures, narrow, require_
 cnp.import_array()
 
 
-cdef int solve_decomposed(Job* job, const System* s, Matrix b, real* x, Report* report) except -1 nogil:
+cdef int solve_decomposed(
+    Job* job, const System* s, Matrix b, real* x, Report* report
+) except -1 nogil:
     report[0] = s.report
     if report.outcome == SINGULAR and job.errors == IGNORE:
         if solve_columns(s, job.systems != NULL and job.transpose, job.k, b, x):
@@ -94,7 +96,8 @@ cdef Py_ssize_t solve_in_lanes(
     cdef const real* b = <const real*>item_of(job.b, first, sizeof(real)).data
     return solve_lanes(
         GENERAL if job.form == UNKNOWN else job.form, count, job.n, job.k,
-        a, Steps(job.a.item, job.a.row, job.a.column), b, Steps(job.b.item, job.b.row, job.b.column),
+        a, Steps(job.a.item, job.a.row, job.a.column), b,
+        Steps(job.b.item, job.b.row, job.b.column),
         x + first * job.n * job.k, doubtful, work,
     )
 
@@ -133,11 +136,11 @@ cdef object solve_job(Job* job, tuple batch, ndarray a, ndarray b):
 
     cdef Report report
     cdef Py_ssize_t failed = -1
-    cdef bint in_lanes = job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN)
+    cdef Group group = NULL
+    if job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN):
+        group = solve_group
     if job.n * job.k:
-        failed = run_items(
-            count, job.n, job.k, <Group>solve_group if in_lanes else <Group>NULL, solve_item, job, &report
-        )
+        failed = run_items(count, job.n, job.k, group, solve_item, job, &report)
     if failed >= 0 and (job.errors != FILL or report.outcome == NO_MEMORY):
         fail(report, batch, failed, a, job.form, job.transpose, b)
 
@@ -185,4 +188,6 @@ def solve_systems(a, b, str form, errors, bint transpose=False, bint check=True)
 
 
 def invert(a, str form, errors):
-    return solve_matrices(as_square(a, "a"), None, parse_form(form), False, parse_errors(errors), True)
+    return solve_matrices(
+        as_square(a, "a"), None, parse_form(form), False, parse_errors(errors), True
+    )

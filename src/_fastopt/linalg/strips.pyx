@@ -1,4 +1,4 @@
-"""Many right-hand sides: each task packs a strip of columns, solves it in its cache, and unpacks."""
+"""Many right-hand sides: each task packs a strip of columns, solves it, and unpacks it."""
 
 from libc.string cimport memset
 

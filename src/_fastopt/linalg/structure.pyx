@@ -170,7 +170,7 @@ cdef Outcome solve_permuted(System* s, Py_ssize_t k, Matrix b, real* x) noexcept
 
 
 def zero_triangles(ndarray a):
-    """For each matrix of a stack in C order, whether it is lower and whether it is upper triangular."""
+    """For each matrix of a stack in C order, whether it is lower, and upper, triangular."""
     cdef Py_ssize_t count = a.shape[0], n = a.shape[1], item
     cdef char* data = <char*>cnp.PyArray_DATA(a)
     cdef ndarray flags = np.empty((2, count), bool)

@@ -31,7 +31,7 @@ cdef struct System:
     double norm, row_norm  # ‖B‖₁ and ‖B‖∞
     double original_norm  # ‖A‖₁
 
-    # Only for a hard matrix: B itself, for refinement, and its QR factors, which replace the others.
+    # Only for a hard matrix: B itself, for refinement, and QR factors that replace the others.
     int refinements
     void* kept
     void* qr

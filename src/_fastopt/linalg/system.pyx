@@ -110,7 +110,9 @@ cdef inline real subtract(
         return 0
     if y == NULL:
         return subtract_pair(m, n, data, t.row, t.column, x + source, y, x + target, y)
-    return subtract_pair(m, n, data, t.row, t.column, x + source, y + source, x + target, y + target)
+    return subtract_pair(
+        m, n, data, t.row, t.column, x + source, y + source, x + target, y + target
+    )
 
 
 cdef inline void exchange(

@@ -21,7 +21,8 @@ cdef void substitute_strip(
 # The same for a lower triangle, when the first `known` rows of X are solved already.
 cdef void continue_substitution(
     Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
-    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit,
+    real* x, Py_ssize_t x_step,
 ) noexcept nogil
 
 # X ← T⁻¹X, for any n × k X with contiguous rows. It threads when that pays.

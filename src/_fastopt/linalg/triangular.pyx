@@ -12,7 +12,8 @@ cdef enum:
 
 cdef void continue_substitution(
     Py_ssize_t known, Py_ssize_t n, Py_ssize_t width,
-    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit, real* x, Py_ssize_t x_step,
+    const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint unit,
+    real* x, Py_ssize_t x_step,
 ) noexcept nogil:
     if n * width * sizeof(real) <= CACHED_BYTES:
         substitute_block(known, n, width, t, row_step, column_step, unit, x, x_step)
@@ -24,7 +25,9 @@ cdef void continue_substitution(
     while known < n:
         rows = min(n - known, <Py_ssize_t>HEIGHT)
         line, unknown = t + known * row_step, x + known * x_step
-        add_product(rows, width, known, <real>-1, line, row_step, column_step, x, x_step, unknown, x_step)
+        add_product(
+            rows, width, known, <real>-1, line, row_step, column_step, x, x_step, unknown, x_step
+        )
         line += known * column_step
         substitute_block(0, rows, width, line, row_step, column_step, unit, unknown, x_step)
         known += rows
