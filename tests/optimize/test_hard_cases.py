@@ -361,3 +361,41 @@ def test_a_badly_conditioned_quadratic(method, n, decades, rng):
         return 3 + residuals @ residuals / 2, residuals @ root
 
     assert_finds(centre, fun, np.zeros(n), method, jac=True)
+
+
+@pytest.mark.parametrize("method", SECOND_ORDER)
+@pytest.mark.parametrize("noise", [1e-10, 1e-6, 1e-2])
+def test_noise_is_not_taken_for_a_minimum(method, noise, rng, recwarn):
+    def fun(x):
+        return 1 + np.sum((x - 1) ** 2) + noise * rng.normal()
+
+    result = fastopt.minimize(fun, [-1.2, 3], method=method, options={"maxiter": 300})
+    assert not result.success or np.sum((result.x - 1) ** 2) < 100 * noise
+
+
+@pytest.mark.parametrize("method", SECOND_ORDER)
+@pytest.mark.parametrize("pole", [0, 1])
+def test_a_pole_is_not_taken_for_a_minimum(method, pole):
+    with np.errstate(all="ignore"):
+        failure_of(lambda x: (np.log(x - pole), 1 / (x - pole)), 2, jac=True, method=method)
+
+
+def test_a_few_of_many_variables_have_huge_units(rng):
+    units, centre = np.repeat([1e6, 1e-6, 1], [3, 3, 200]), rng.uniform(1, 2, 206)
+
+    def fun(x):
+        return np.sum(np.cosh(x / units - centre)), np.sinh(x / units - centre) / units
+
+    with np.errstate(all="ignore"):
+        assert_finds(centre * units, fun, 0 * units, "lbfgs", 1e-5, jac=True)
+
+
+@every_method
+@pytest.mark.parametrize("error", [0, 1e-15, 1e-9])
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e14])
+@with_and_without_gradient
+def test_a_start_at_the_minimum(method, error, scale, exact):
+    jac = (lambda x: scale * quick_rosen(x)[1]) if exact else None
+    assert_finds([1, 1], lambda x: scale * quick_rosen(x)[0], [1 + error, 1], method, jac=jac)
+    jac = (lambda x: np.sinh(x - 1)) if exact else None
+    assert_finds([1, 1], lambda x: np.sum(np.cosh(x - 1)) - 2, [1 + error, 1], method, jac=jac)

@@ -18,14 +18,18 @@ cdef class Probe:
     cdef double* escape  # a direction of no positive curvature, or NULL
     cdef double escape_curvature
     cdef bint truncated  # the effort ran out, so the true step may be much longer
+    cdef Py_ssize_t untouched  # a variable whose gradient the step leaves as it is, or −1
     cdef double stiffness  # the largest curvature met, over one width
 
     # Forget what was measured.
     cdef void clear(self) noexcept nogil
     # Put the measured Newton step in the state's proposal. Return 0, or a Status.
     cdef int measure(self, State state) except -1 nogil
-    # Take out of p the variable it moves most for its size. Return one width of that, or NULL.
-    cdef double* take_axis(self, State state, double* p) noexcept nogil
+    # A step of one width in one variable, or NULL for variable −1.
+    cdef double* axis(self, State state, Py_ssize_t i) noexcept nogil
+    # Take out of p the variable it moves most for its size. Return that variable, or −1.
+    cdef Py_ssize_t take_axis(self, State state, double* p) noexcept nogil
+    cdef Py_ssize_t find_untouched(self, State state) noexcept nogil
     cdef Py_ssize_t prepare(self, State state) noexcept nogil
     cdef bint choose_direction(self, State state, Py_ssize_t k, double size) noexcept nogil
     cdef double* direction(self, Py_ssize_t k) noexcept nogil

@@ -7,6 +7,7 @@ the curvature afresh, in variables scaled by their sizes, and owes nothing to th
 
 cimport cython
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memset
 
 from _fastopt.kernels.slabs cimport padded
 from _fastopt.kernels.vector cimport add_scaled, all_finite, combine, dot, scale
@@ -32,6 +33,7 @@ cdef class Probe:
     cdef void clear(self) noexcept nogil:
         self.escape = NULL
         self.stiffness = 0
+        self.untouched = -1
         self.truncated = self.near_bounds = False
 
     cdef int measure(self, State state) except -1 nogil:
@@ -66,7 +68,9 @@ cdef class Probe:
             add_scaled(n, -slope / curvature, q, self.residual)
             state.decrease += slope / curvature * slope / 2
             remaining = weighted_size(n, self.residual, self.shares)
-        self.truncated = n > SMALL and remaining > enough
+        if n > SMALL:
+            self.truncated = remaining > enough
+            self.untouched = self.find_untouched(state)
         state.slope = dot(n, state.here.g, state.direction)
         return 0
 
@@ -112,19 +116,33 @@ cdef class Probe:
         scale(n, self.unit / length, p, self.direction(k))
         return 0 < length < INFINITY and all_finite(n, self.direction(k))
 
-    cdef double* take_axis(self, State state, double* p) noexcept nogil:
-        cdef double share, largest = 0
-        cdef Py_ssize_t i, axis = 0
+    cdef Py_ssize_t find_untouched(self, State state) noexcept nogil:
+        """A large problem's probe stops early, and may not reach a variable with a tiny width."""
+        cdef double least = 1e-3, change
+        cdef Py_ssize_t i, found = -1
         for i in range(state.n):
-            self.residual[i] = 0
+            change = fabs(self.residual[i] - state.here.g[i])
+            if change < least * fabs(state.here.g[i]) and self.shares[i]:
+                least, found = change / fabs(state.here.g[i]), i
+        return found
+
+    cdef double* axis(self, State state, Py_ssize_t i) noexcept nogil:
+        if i < 0:
+            return NULL
+        memset(self.residual, 0, state.n * sizeof(double))
+        self.residual[i] = self.unit * self.shares[i]
+        return self.residual
+
+    cdef Py_ssize_t take_axis(self, State state, double* p) noexcept nogil:
+        cdef double share, largest = 0
+        cdef Py_ssize_t i, found = -1
+        for i in range(state.n):
             share = fabs(p[i]) / self.shares[i] if self.shares[i] and state.here.g[i] else 0
             if share > largest:
-                largest, axis = share, i
-        if largest == 0:
-            return NULL
-        p[axis] = 0
-        self.residual[axis] = self.unit * self.shares[axis]
-        return self.residual
+                largest, found = share, i
+        if found >= 0:
+            p[found] = 0
+        return found
 
     cdef double* direction(self, Py_ssize_t k) noexcept nogil:
         return self.rows.row(1 + k % self.depth)

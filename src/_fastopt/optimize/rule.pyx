@@ -6,6 +6,7 @@ promises less than the noise in f; and if no point nearby is lower. Otherwise it
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
 from _fastopt.kernels.vector cimport all_finite, dot, scale
@@ -98,7 +99,11 @@ cdef class ScaleFree(Rule):
 
         cdef bint exhausted = is_exhausted(state)
         cdef Reason obstacle = EDGE if state.met_edge else PLAIN
-        outcome = self.search_flats(state, settled)
+        outcome = look_beyond(state)
+        if outcome == UNDECIDED:
+            outcome = self.check_noise(state)
+        if outcome == UNDECIDED:
+            outcome = self.search_flats(state, settled)
         if outcome == UNDECIDED:
             outcome = self.search_values(state)
         if outcome == UNDECIDED:
@@ -140,33 +145,54 @@ cdef class ScaleFree(Rule):
 
         cdef double noise
         outcome = measure_noise(state, 1e-3, &noise)
-        if outcome or noise <= 4 * state.rounding():
+        if outcome or not 4 * state.rounding() < noise < INFINITY:
             return outcome or UNDECIDED
         state.noise = noise
         return AGAIN
+
+    cdef int check_noise(self, State state) except -1 nogil:
+        """Differences of an unnoticed noise look like a sharp minimum, wherever they are taken."""
+        cdef double noise
+        if not state.objective.spacing:
+            return UNDECIDED
+        cdef int outcome = measure_noise(state, 1e-3, &noise)
+        if outcome or noise == INFINITY:
+            return outcome or STALLED
+        if noise <= max(4 * state.noise, negligible(state, 1e-13)):
+            return UNDECIDED
+        state.noise = noise
+        return refresh_gradient(state) if state.objective.sharpen(noise) else UNDECIDED
 
     cdef int search_flats(self, State state, bint settled) except -1 nogil:
         """Search where the probe found no curvature, or too little to trust."""
         cdef double* escape = self.probe.escape
         cdef double* suspect = escape or (NULL if settled or state.exact else state.work)
-        cdef int outcome = self.try_along(state, escape, self.probe.escape_curvature)
+        cdef int outcome = self.try_along(state, escape, self.probe.escape_curvature, 0)
+        if escape and outcome == UNDECIDED and state.met_edge:
+            if -state.slope > negligible(state, 1e-12):
+                state.reason = EDGE
+                return STALLED
+
         # A variable that began at 0 may be far smaller than its units, and so have looked flat.
+        cdef double* axis
         for _ in range(3):
             if suspect and outcome == UNDECIDED:
-                outcome = self.try_along(state, self.probe.take_axis(state, suspect), 0)
+                axis = self.probe.axis(state, self.probe.take_axis(state, suspect))
+                outcome = self.try_along(state, axis, 0, 0)
+        if outcome == UNDECIDED:
+            axis = self.probe.axis(state, self.probe.untouched)
+            outcome = self.try_along(state, axis, 0, 10 * state.decrease)
         return outcome
 
     cdef int search_values(self, State state) except -1 nogil:
-        cdef int outcome = look_beyond(state)
-        if outcome == UNDECIDED:
-            outcome = look_around(state)
+        cdef int outcome = look_around(state)
         self.record.nudges += outcome == MOVED
         # An inflection takes one nudge. More would only creep along an edge, a kink or a floor.
         if outcome == MOVED and self.record.nudges > MAX_NUDGES:
             return STALLED if state.here.f - state.trial.f > faint(state) else UNDECIDED
         return outcome
 
-    cdef int try_along(self, State state, double* p, double curvature) except -1 nogil:
+    cdef int try_along(self, State state, double* p, double curvature, double least) except -1 nogil:
         """Search downhill along ±p, a direction in which f seems flat or curves downwards."""
         if p == NULL:
             return UNDECIDED
@@ -180,7 +206,7 @@ cdef class ScaleFree(Rule):
         state.clear_proposal()
         # Along a level floor, rounding x alone changes f by a share of the walls' curvature.
         cdef double trifle = 100 * state.rounding() + 1e-14 * self.probe.stiffness
-        if outcome == 0 and state.trial.f < state.here.f - max(trifle, faint(state)):
+        if outcome == 0 and state.trial.f < state.here.f - max(least, trifle, faint(state)):
             return MOVED
         return UNDECIDED if outcome == 0 or outcome == STALLED else outcome
 
@@ -205,10 +231,18 @@ cdef class ScaleFree(Rule):
 # The caps are not scale-free, but can only prolong a run.
 
 
+cdef double progress(State state) noexcept nogil:
+    return min(state.first_f - state.here.f, max(100 * fabs(state.here.f), 1e4))
+
+
+cdef double negligible(State state, double share) noexcept nogil:
+    """Return a change in f that is this share of the progress, or else well above rounding."""
+    return max(share * progress(state), 1e3 * DBL_EPSILON * fabs(state.here.f), state.rounding())
+
+
 cdef bint is_settled(State state, double slack) noexcept nogil:
     cdef double share = slack * SHORT * (100 if state.single and state.nit > 2 else 1)
-    cdef double progress = min(state.first_f - state.here.f, max(100 * fabs(state.here.f), 1e4))
-    if not state.decrease <= max(share * share * progress, state.rounding()):
+    if not state.decrease <= max(share * share * progress(state), state.rounding()):
         return state.exact and is_short(state, 1e-14)
     return is_short(state, share)
 

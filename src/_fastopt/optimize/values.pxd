@@ -11,6 +11,7 @@ cdef int look_around(State state) except -1 nogil
 cdef int look_beyond(State state) except -1 nogil
 
 # Estimate the noise in f from values `spacing` widths apart. Return 0, or a Status.
+# The estimate is infinite if f is too rough there to be called noisy.
 cdef int measure_noise(State state, double spacing, double* noise) except -1 nogil
 
 # Recompute the gradient and return AGAIN. If the budget runs out first, the old one stays.

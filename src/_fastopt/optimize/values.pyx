@@ -36,6 +36,8 @@ cdef int look_around(State state) except -1 nogil:
     outcome = measure_noise(state, 3, &noise) or visit(state, &scales, side, NEARBY)
     if outcome:
         return outcome
+    if noise == INFINITY:
+        noise = 0
     if drop <= 10 * noise or not foreseen_drop(state) > drop / 10:
         if state.objective.sharpen(noise):
             return refresh_gradient(state)
@@ -73,7 +75,7 @@ cdef int look_beyond(State state) except -1 nogil:
         status = state.evaluate(&state.trial)
         if status or not last - state.trial.f > drop:
             return status or UNDECIDED
-        last, drop = state.trial.f, last - state.trial.f
+        last = state.trial.f
     return UNBOUNDED
 
 
@@ -141,8 +143,9 @@ cdef int measure_noise(State state, double spacing, double* noise) except -1 nog
         noise[0] = hypot(noise[0], third)
     noise[0] /= (20.0 * (POINTS - 3)) ** 0.5
     # Roughness on this scale is the shape of f, and no excuse for anything.
-    if noise[0] > 1e-5 * max(fabs(state.here.f), state.first_f - state.here.f):
-        noise[0] = 0
+    # A run that starts at a zero of f has seen no scale, hence the floor.
+    if noise[0] > 1e-5 * max(max_abs(POINTS, &f[0]), state.first_f - state.here.f, 1e-7):
+        noise[0] = INFINITY
     return 0
 
 
