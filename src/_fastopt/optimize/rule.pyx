@@ -192,8 +192,10 @@ cdef class ScaleFree(Rule):
             return STALLED if state.here.f - state.trial.f > faint(state) else UNDECIDED
         return outcome
 
-    cdef int try_along(self, State state, double* p, double curvature, double least) except -1 nogil:
-        """Search downhill along ±p, a direction in which f seems flat or curves downwards."""
+    cdef int try_along(
+        self, State state, double* p, double curvature, double least
+    ) except -1 nogil:
+        """Search downhill along ±p, along which f seems flat, for a gain of `least`."""
         if p == NULL:
             return UNDECIDED
         cdef double slope = dot(state.n, state.here.g, p)
