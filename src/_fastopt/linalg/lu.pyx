@@ -66,7 +66,9 @@ cdef int factor_lu(
     cdef char room[ROOM]
     cdef Py_ssize_t counter[32]
     cdef Py_ssize_t width = lu_width(n, sizeof(real)), size = 64 * (n + 16)
-    cdef int threads = pipeline_threads(2.0 * n * n * n / 3, sizeof(real))
+
+    # Each panel waits for the one before, so threads pay from about five times Cholesky's work.
+    cdef int threads = pipeline_threads(2.0 * n * n * n / 3 / 5, sizeof(real))
     cdef Job job = Job(
         n, width, a, a_row, a_column, lu, swaps, <char*>borrow(room, threads * size), size,
         real is float, lone_counter(counter),
