@@ -67,11 +67,14 @@ cdef class Curvature:
         """Return B⁻¹g."""
         cdef double slope
         cdef double* gradient = self.hold(0, g, "g")
-        scale(self.n, -1.0, gradient, gradient)
-        self.descend(gradient, self.given.row(1), &slope)
-        if not all_finite(self.n, self.given.row(1)):
+        cdef double* out = self.given.row(1)
+        cdef Py_ssize_t i
+        self.descend(gradient, out, &slope)
+        if not all_finite(self.n, out):
             raise OverflowError("B⁻¹g is beyond the range of float64. Rescale the problem.")
-        return vector_from(self.n, self.given.row(1))
+        for i in range(self.n):
+            out[i] = 0.0 - out[i]  # not −out[i], which would turn a zero into −0
+        return vector_from(self.n, out)
 
 
 cdef bint has_curvature(Pair pair) noexcept nogil:
