@@ -88,9 +88,9 @@ def find_root(
         raise ValueError(f"maxiter must not be negative, not {maxiter}.")
 
     # A plain call takes two microseconds, so plain functions skip even the call that binds them.
-    value = f if type(f) is FunctionType else _bind(f, "f", args, plan)
+    value: Any = f if type(f) is FunctionType else _bind(f, "f", args, plan)
     plain = fprime is None or type(fprime) is FunctionType
-    slope = fprime if plain else _bind(fprime, "fprime", args, plan)
+    slope: Any = fprime if plain else _bind(fprime, "fprime", args, plan)
     solve = solve_one if type(plan[0]) is float else solve_each
     steps = 200 if maxiter is None else min(maxiter, 2**62)
     x, fun, status, nfev, njev = solve(
@@ -143,7 +143,7 @@ def _plan(x0: Any, x1: Any, bracket: Any) -> tuple[Any, ...]:
         raise TypeError("x0 is a tuple. Use bracket= for an interval, or a list for many starts.")
     if x0 is None and (bracket is None or x1 is not None):
         raise TypeError("find_root needs x0 or a bracket, and x1 needs x0.")
-    if bracket is not None and (not np.iterable(bracket) or len(bracket) != 2):
+    if bracket is not None and (not hasattr(bracket, "__len__") or len(bracket) != 2):
         raise ValueError("bracket must be a pair (low, high).")
 
     given = {} if bracket is None else {"bracket[0]": bracket[0], "bracket[1]": bracket[1]}
