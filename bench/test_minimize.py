@@ -120,7 +120,8 @@ def test_lbfgs_against_scipy(compare, n, bounded):
 
 @pytest.mark.parametrize("n", [10, 101, 1000])
 def test_bfgs(compare, n):
-    problem, iterations = Quadratic(n), 200 if n < 1000 else 40
+    # SciPy's iterations are too slow at n = 1000 to wait for on the harder problem.
+    problem, iterations = (Quadratic(n), 200) if n < 1000 else (Quadratic(n, decades=2), 40)
     compare(
         f"BFGS solver time, n = {n:,}",
         100 if n == 1000 else 20,
