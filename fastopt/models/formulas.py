@@ -6,6 +6,7 @@ formulaic evaluates the others.
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastopt.extras import require
 from fastopt.models.columns import Categories, abridged, categorise
 from fastopt.models.encoders import FrameEncoder, assemble
 from fastopt.models.frames import count_frame_rows, is_frame, open_frame, read_table
-from fastopt.models.terms import Terms, explained, variables
+from fastopt.models.terms import Term, Terms, explained
 
 
 class FormulaEncoder:
@@ -27,13 +28,13 @@ class FormulaEncoder:
     def __init__(self, text: str, columns: list[Any], scope: Mapping[str, Any]) -> None:
         left, right = parse(text, columns)
         self.text = text
-        self.intercept = any(term.degree == 0 for term in right)
+        self.intercept = any(map(is_constant, right))
         self.simple = simple_terms(right, columns) if self.intercept else {}
-        others = [t for t in right if len(t.factors) > 1 or t.factors[0].expr not in self.simple]
+        others = [t for t in right if lone_factor(t) not in self.simple]
         self.order: list[Any] = [
-            others.index(term) if term in others else term.factors[0].expr
+            others.index(term) if term in others else lone_factor(term)
             for term in right
-            if term.degree and not is_offset(term)
+            if not (is_constant(term) or is_offset(term))
         ]
         self.others = Terms(others, columns, scope)
         self.response = Terms(left, columns, scope)
@@ -52,7 +53,7 @@ class FormulaEncoder:
             if isinstance(term, str):
                 self.names += frame.names_of(term)
             else:
-                self.names += self.others.spec.structure[term].columns
+                self.names += self.others.names[term]
         return self._assemble(table, simple, matrix)
 
     def read(self, X: Any) -> tuple[Any, Any]:
@@ -68,14 +69,13 @@ class FormulaEncoder:
 
     def read_response(self, table: Mapping[Any, Any]) -> Any:
         """The left-hand side. A bare column keeps its labels."""
-        terms = self.response.spec.formula
-        if len(terms) == 1 and (name := terms[0].factors[0].expr) in table:
+        terms = self.response.terms
+        if len(terms) == 1 and (name := lone_factor(terms[0])) in table:
             return table[name]
-        values, spec = self.response.evaluate(table)
-        states = [state for _, state in spec.encoder_state.values()]
-        if states and "categories" in states[0]:
+        values, learnt = self.response.evaluate(table)
+        if learnt["categories"]:
             codes = np.where(values.any(axis=1), values.argmax(axis=1), -1)
-            return Categories(codes, states[0]["categories"])
+            return Categories(codes, next(iter(learnt["categories"].values())))
         return values[:, 0] if values.shape[1] == 1 else values
 
     def computed_factors(self, table: Mapping[Any, Any]) -> dict[str, Categories]:
@@ -93,22 +93,27 @@ class FormulaEncoder:
             )
 
     def _needs_formulaic(self) -> bool:
-        return any(term.degree for term in self.others.spec.formula)
+        return not all(map(is_constant, self.others.terms))
 
     def _simple_columns(self, table: Mapping[Any, Any]) -> dict[str, Any]:
         return {k: table[v] if k == v else categorise(table[v]) for k, v in self.simple.items()}
 
     def _assemble(self, table: Mapping[Any, Any], simple: Any, matrix: Any) -> tuple[Any, Any]:
-        slices = [] if matrix is None else list(self.others.spec.term_slices.items())
+        edges = [0, *accumulate(map(len, self.others.names))]
+        slices = list(map(slice, edges, edges[1:]))
         frame = FrameEncoder(list(simple), self.levels, intercept=True)
         parts = []
         for term in self.order:
             if isinstance(term, str):
                 parts += frame.parts_of(term, simple[term])
             else:
-                block = matrix[:, slices[term][1]]
+                block = matrix[:, slices[term]]
                 parts += [block] if self.others.sparse else list(block.T)
-        offsets = [matrix[:, place].sum(axis=1) for term, place in slices if is_offset(term)]
+        offsets = [
+            matrix[:, slices[k]].sum(axis=1)
+            for k, term in enumerate(self.others.terms)
+            if is_offset(term)
+        ]
         rows = next(iter(table.values())).shape[0]
         return assemble(parts, rows), np.asarray(sum(offsets)).ravel() if offsets else None
 
@@ -121,17 +126,20 @@ class FormulaEncoder:
         self.response.__setstate__(state["response"])
 
 
-def parse(text: str, columns: list[Any]) -> tuple[Any, Any]:
+def parse(text: str, columns: list[Any]) -> tuple[list[Term], list[Term]]:
     """The terms on the left and on the right."""
     formulaic = require("formulaic")
     with explained():
         available = {"__formulaic_variables_available__": columns}
         parsed = formulaic.Formula.from_spec(text, context=available)
-    left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-    if not all(isinstance(side, formulaic.SimpleFormula) and len(side) for side in (left, right)):
+    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
+    if not all(isinstance(side, formulaic.SimpleFormula) and len(side) for side in sides):
         raise ValueError(f'The formula must look like "y ~ a + b", but it is {text!r}.')
-    terms = [*parsed.lhs, *parsed.rhs]
-    bare = {factor.expr for term in terms for factor in term.factors} & set(variables(terms))
+    left, right = (
+        [tuple((factor.expr, factor.eval_method.value) for factor in t.factors) for t in side]
+        for side in (parsed.lhs, parsed.rhs)
+    )
+    bare = {expr for term in left + right for expr, method in term if method == "lookup"}
     if absent := sorted(bare - set(columns)):
         raise ValueError(
             f"The formula uses {abridged(absent)}, but the columns are {abridged(columns)}."
@@ -139,13 +147,22 @@ def parse(text: str, columns: list[Any]) -> tuple[Any, Any]:
     return left, right
 
 
-def simple_terms(terms: Any, columns: list[Any]) -> dict[str, str]:
+def simple_terms(terms: list[Term], columns: list[Any]) -> dict[str, str]:
     """The terms `column` and `C(column)` that share no factor with an interaction."""
-    uses = Counter(factor.expr for term in terms for factor in term.factors)
+    uses = Counter(expr for term in terms for expr, _ in term)
     forms = {form: name for name in columns for form in (f"C({name})", name)}
-    alone = [term.factors[0].expr for term in terms if len(term.factors) == term.degree == 1]
+    alone = filter(None, map(lone_factor, terms))
     return {expr: forms[expr] for expr in alone if expr in forms and uses[expr] == 1}
 
 
-def is_offset(term: Any) -> bool:
-    return term.degree == 1 and term.factors[0].expr.startswith("offset(")
+def lone_factor(term: Term) -> str | None:
+    """The text of a term that is one column or expression, and not a product or a number."""
+    return term[0][0] if len(term) == 1 and not is_constant(term) else None
+
+
+def is_constant(term: Term) -> bool:
+    return all(method == "literal" for _, method in term)
+
+
+def is_offset(term: Term) -> bool:
+    return (lone_factor(term) or "").startswith("offset(")

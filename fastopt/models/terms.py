@@ -1,4 +1,8 @@
-"""Terms of a formula, evaluated by formulaic on columns that have already been read."""
+"""Terms of a formula, evaluated by formulaic on columns that have already been read.
+
+Only plain values are kept, so that a pickle does not depend on formulaic's classes. Its
+specification is built from them for each evaluation.
+"""
 
 import ast
 import copy
@@ -12,10 +16,20 @@ from typing import Any
 import numpy as np
 
 from fastopt.extras import require
-from fastopt.models.columns import Categories, bad_value, categorise, describe, read_column
+from fastopt.models.columns import (
+    Categories,
+    abridged,
+    bad_value,
+    categorise,
+    describe,
+    read_column,
+)
 
 # The terms are built sparse when one of their factors has more levels than this.
 MANY_LEVELS = 16
+
+# A term is a product of factors: each one's text, and "lookup", "python" or "literal".
+Term = tuple[tuple[str, str], ...]
 
 
 def unmarked(values: Any, *args: Any, **kwargs: Any) -> Any:
@@ -27,16 +41,23 @@ def cbind(*columns: Any) -> np.ndarray:
 
 
 class Terms:
-    """Some terms, with the levels, means and knots that they found in the data of the fit."""
+    """Some terms, with what they found in the data of the fit.
 
-    def __init__(self, terms: Iterable[Any], columns: list[Any], scope: Mapping[str, Any]) -> None:
-        self.spec = require("formulaic").ModelSpec(require("formulaic").SimpleFormula(list(terms)))
-        used = set(variables(self.spec.formula))
+    `levels` are those of the categorical columns, and `categories` those of the categorical
+    factors. `transforms` holds means and knots. `names` lists the columns that each term gives.
+    """
+
+    def __init__(self, terms: list[Term], columns: list[Any], scope: Mapping[str, Any]) -> None:
+        self.terms = terms
+        used = set(variables(terms))
         self.columns = [name for name in columns if name in used]
         # As in R, a function or constant inside a term is looked up where the call was made.
         outside = used - {*columns, "C", "I", "Q", "cbind", "offset"}
         self.scope = {name: scope[name] for name in outside if name in scope}
         self.levels: dict[Any, list[Any]] = {}
+        self.categories: dict[str, list[Any]] = {}
+        self.transforms: dict[str, Any] = {}
+        self.names: list[list[str]] = []
         self.sparse = False
 
     def learn(self, table: Mapping[Any, Any]) -> Any:
@@ -45,57 +66,82 @@ class Terms:
         self.levels = {k: v.used_levels() for k, v in chosen.items() if isinstance(v, Categories)}
         computed = [factor.used_levels() for factor in self.computed_factors(table).values()]
         self.sparse = any(len(v) > MANY_LEVELS for v in [*self.levels.values(), *computed])
-        matrix, self.spec = self.evaluate(table)
+        matrix, learnt = self.evaluate(table)
+        vars(self).update(learnt)
         self._require_known_levels(table)
         return matrix
 
     def encode(self, table: Mapping[Any, Any]) -> Any:
         self._require_known_levels(table)
-        return self.evaluate(table)[0]
+        matrix, learnt = self.evaluate(table)
+        for before, now in zip(self.names, learnt["names"], strict=True):
+            if now != before:
+                raise ValueError(
+                    f"A term of the formula gave the columns {abridged(before)} in the fit, but "
+                    f"now gives {abridged(now)}. Check the types of the data."
+                )
+        return matrix
 
-    def evaluate(self, table: Mapping[Any, Any]) -> tuple[Any, Any]:
-        """The matrix, and the specification with what it has learnt."""
-        materializer = self._materializer(table)
-        # formulaic writes into a specification, which other threads may be reading.
-        spec = copy.deepcopy(self.spec)
+    def evaluate(self, table: Mapping[Any, Any]) -> tuple[Any, dict[str, Any]]:
+        """The matrix, and the `categories`, `transforms` and `names` that go with it."""
+        materializer, spec = self._materializer(table), self._specification()
         output = "sparse" if self.sparse else "numpy"
         # A transform that leaves its domain is reported later, with the column and the row.
         with explained(), np.errstate(all="ignore"):
             matrix = materializer.get_model_matrix(spec, na_action="ignore", output=output)
-        values = matrix.__wrapped__
-        return values if self.sparse else np.asarray(values, float), matrix.model_spec
+        values, spec = matrix.__wrapped__, matrix.model_spec
+        states = {expr: state for expr, (_, state) in spec.encoder_state.items()}
+        learnt = {
+            "categories": {k: v["categories"] for k, v in states.items() if "categories" in v},
+            "transforms": spec.transform_state,
+            "names": [list(term.columns) for term in spec.structure],
+        }
+        return values if self.sparse else np.asarray(values, float), learnt
 
     def computed_factors(self, table: Mapping[Any, Any]) -> dict[str, Categories]:
         """The values of the categorical factors that are not bare columns, such as C(x // 10)."""
-        known = {k for k, (_, state) in self.spec.encoder_state.items() if "categories" in state}
-        factors = {factor.expr for term in self.spec.formula for factor in term.factors}
-        found = sorted(k for k in factors if k not in table and (k.startswith("C(") or k in known))
+        factors = {expr for term in self.terms for expr, _ in term if expr not in table}
+        found = sorted(k for k in factors if k.startswith("C(") or k in self.categories)
         if not found:
             return {}
         evaluate = require("formulaic.utils.stateful_transforms").stateful_eval
         scope = self._materializer(table, C=unmarked).layered_context
-        state = copy.deepcopy(self.spec.transform_state)
+        state = copy.deepcopy(self.transforms)
         with explained():
             values = {expr: evaluate(expr, scope, None, state, None) for expr in found}
         return {expr: categorise(read_column(v, expr)) for expr, v in values.items()}
 
     def is_row_by_row(self, table: Mapping[Any, Any]) -> bool:
         """Whether no value depends on other rows, as those of center(x) or x - x.mean() do."""
-        whole, spec = self.evaluate(table)
-        if any(spec.transform_state.values()):
+        whole, learnt = self.evaluate(table)
+        if any(learnt["transforms"].values()):
             return False
         if whole.shape[0] < 2:
             return True
-        learnt = copy.copy(self)
-        learnt.spec = spec
-        half = learnt.evaluate({name: column[1::2] for name, column in table.items()})[0]
+        taught = copy.copy(self)
+        vars(taught).update(learnt)
+        half = taught.evaluate({name: column[1::2] for name, column in table.items()})[0]
         return not (abs(whole[1::2] - half) > 1e-12).sum()
 
     def _require_known_levels(self, table: Mapping[Any, Any]) -> None:
         # formulaic would take an unknown or missing level for the first one.
         for expr, factor in self.computed_factors(table).items():
-            if expr in self.spec.encoder_state:
-                factor.codes_in(self.spec.encoder_state[expr][1]["categories"], expr)
+            if expr in self.categories:
+                factor.codes_in(self.categories[expr], expr)
+
+    def _specification(self) -> Any:
+        formulaic, types = require("formulaic"), require("formulaic.parser.types")
+        terms = [
+            types.Term(types.Factor(expr, eval_method=method) for expr, method in term)
+            for term in self.terms
+        ]
+        kind = types.Factor.Kind.CATEGORICAL
+        return formulaic.ModelSpec(
+            formulaic.SimpleFormula(terms, _ordering="none"),
+            # formulaic writes into these states, and other threads may be reading ours.
+            transform_state=copy.deepcopy(self.transforms),
+            encoder_state={k: (kind, {"categories": v}) for k, v in self.categories.items()},
+        )
 
     def _materializer(self, table: Mapping[Any, Any], **extra: Any) -> Any:
         pandas = require("pandas")
@@ -134,15 +180,15 @@ def explained() -> Iterator[None]:
         raise ValueError(f"The formula cannot be used: {error}") from error
 
 
-def variables(terms: Iterable[Any]) -> Iterator[str]:
+def variables(terms: Iterable[Term]) -> Iterator[str]:
     """The names that the terms use: columns, functions and other variables."""
     for term in terms:
-        for factor in term.factors:
-            if factor.eval_method.value == "lookup":
-                yield factor.expr
-            if factor.eval_method.value != "python":
+        for expr, method in term:
+            if method == "lookup":
+                yield expr
+            if method != "python":
                 continue
-            quoted = re.findall(r"`([^`]*)`|Q\(['\"](.*?)['\"]\)", factor.expr)
+            quoted = re.findall(r"`([^`]*)`|Q\(['\"](.*?)['\"]\)", expr)
             yield from map("".join, quoted)
-            tree = ast.parse(re.sub(r"`[^`]*`", "_", factor.expr).strip())
+            tree = ast.parse(re.sub(r"`[^`]*`", "_", expr).strip())
             yield from (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))

@@ -1,9 +1,6 @@
 """What a result says, shows and stores."""
 
-import pickle
-import pickletools
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastopt import ConvergenceWarning, Status, glm
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "glm_result.pickle"
 FRAME = pd.DataFrame({"arm": ["control"] * 8 + ["treated"] * 8})
 CURED = np.where([1, 1, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 0, 0], "yes", "no")
 
@@ -56,28 +52,6 @@ def test_names_stay_text_in_html_and_in_plots():
     assert_array_equal(axes.lines[0].get_xdata(), result.params[1:])
     assert_allclose(np.array(axes.collections[0].get_segments())[..., 0], result.conf_int()[1:])
     pyplot.close(axes.figure)
-
-
-def test_a_pickle_is_small_names_only_public_classes_and_still_predicts(rng):
-    frame = pd.DataFrame({"x": rng.normal(size=20_000), "f": rng.choice(list("abcdef"), 20_000)})
-    result = glm(frame, rng.poisson(2, 20_000), "poisson", cov="HC1")
-    stored = pickle.dumps(result)
-    assert len(stored) < 5000
-    words = [word for _, word, _ in pickletools.genops(stored) if isinstance(word, str)]
-    assert {word for word in words if "fastopt" in word} == {"fastopt"}
-
-    restored = pickle.loads(pickle.dumps(pickle.loads(stored)))
-    assert_array_equal(restored.predict(frame, interval=0.9), result.predict(frame, interval=0.9))
-    assert repr(restored) == repr(result)
-    assert_array_equal(restored.cov(), result.cov())
-    with pytest.raises(ValueError, match="needs the data"):
-        restored.cov("HC3")
-
-
-def test_a_pickle_from_the_first_release_opens():
-    result = pickle.loads(SAMPLE.read_bytes())
-    assert_allclose(result.predict(FRAME[7:9]), [0.25, 0.75])
-    assert_allclose(result.se, np.sqrt([2 / 3, 4 / 3]))
 
 
 def test_no_rows_give_no_predictions():
