@@ -6,6 +6,7 @@ from typing import Any
 
 from fastopt.chunks import is_dask
 from fastopt.models import solvers
+from fastopt.models.labels import require_repeats
 from fastopt.models.local import Local
 from fastopt.models.monitor import Monitor
 from fastopt.models.prepare import sort_arguments
@@ -112,6 +113,9 @@ def glm(
     """
     kind = "model" if cov == "model" and groups is None else covariance_kind(cov, groups)
     source = open_source(X, y, family, link, data, weights, offset, groups, intercept, missing)
+    if source.family.classes and not (l1 or l2):
+        sample = source.data.sample
+        require_repeats(source.family.classes, max(sample.count, sample.total))
     monitor = Monitor(progress) if history or progress else None
     try:
         fit = solvers.fit(

@@ -57,6 +57,26 @@ def is_zero_or_one(y: np.ndarray) -> bool:
     return np.count_nonzero(y == 0) + np.count_nonzero(y == 1) == y.size
 
 
+def require_zero_or_one(y: np.ndarray) -> None:
+    """Check further rows of a y that was taken for binomial because it had only 0 and 1."""
+    if y.ndim == 1 and not is_zero_or_one(y):
+        row = int(((y != 0) & (y != 1)).argmax())
+        if not np.isfinite(y[row]):
+            raise bad_value("y", row, y[row])
+        raise ValueError(
+            f"y is {y[row]:g} in row {row}, and 0 or 1 in others, so choose a family: {FAMILIES}."
+        )
+
+
+def require_repeats(classes: int, cases: float) -> None:
+    """Without a penalty, so many lone cases are almost surely separated, which is slow to prove."""
+    if classes > max(50, cases / 2):
+        raise ValueError(
+            f"y has {classes} classes in {cases:g} rows, too many to estimate without a penalty. "
+            'Merge rare classes or give l2. For measurements, choose a family such as "gaussian".'
+        )
+
+
 def require_suitable(classes: list[Any], family: str | None) -> None:
     found = f"y has {len(classes)} distinct value(s) ({abridged(classes, 4)})"
     if family not in (None, "binomial", "multinomial"):

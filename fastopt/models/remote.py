@@ -15,6 +15,7 @@ import numpy as np
 from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
 from fastopt.models.families import resolve
 from fastopt.models.frames import is_frame, numeric_columns
+from fastopt.models.labels import require_zero_or_one
 from fastopt.models.prepare import Prepared, learn
 from fastopt.models.rows import Rows, named_column, read_groups, read_rows
 from fastopt.models.sources import model_of
@@ -66,6 +67,7 @@ class Remote:
         with suppress(ValueError):
             if missing == "raise" and (rows := self._glance(resolved)) is not None:
                 adopt(rows)
+                self._reader = self._reader._replace(zero_or_one=family is None)
                 return
         rows = self._survey(resolved)
         try:
@@ -132,18 +134,24 @@ class Remote:
 
 
 class Reader(NamedTuple):
-    """How a worker reads its chunk. `constants` are the vectors given as a name or a number."""
+    """How a worker reads its chunk. `constants` are the vectors given as a name or a number.
+
+    With `zero_or_one`, the family was chosen from a few chunks, and y must be like theirs.
+    """
 
     constants: dict[str, Any]
     missing: str
     formula: Any
     clusters: str | None = None
+    zero_or_one: bool = False
 
     def __call__(self, X: Any, data: Any, *others: Any) -> Rows:
         *vectors, clusters = others
         clusters = self.clusters if clusters is None else clusters
         given = {k: v for k, v in zip(VECTORS, vectors, strict=True) if v is not None}
         rows = read_rows(X, given | self.constants, data, self.missing, self.formula)
+        if self.zero_or_one:
+            require_zero_or_one(rows.vectors["y"])
         if clusters is not None:
             rows.vectors["clusters"] = read_groups(clusters, X, data, rows.kept, len(rows))
         return rows

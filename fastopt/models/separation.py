@@ -8,15 +8,13 @@ the rest. Separation is reported only with a d in hand that has been checked on 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from _fastopt.glm.model import Want
-from _fastopt.glm.sweep import weighted_sum
+from _fastopt.glm.sweep import weighted_gram, weighted_sum
 from fastopt.models.rank import Span
 from fastopt.models.search import SEPARATED
 from fastopt.models.sources import intercept_only, predictors_of, weights_of
@@ -33,6 +31,7 @@ if TYPE_CHECKING:
 
 ZERO = 1e-9  # a margin this small is rounding
 CUTS = 200  # violated rows that one pass brings back for the linear programme
+FEW_CLASSES = 8  # with more, a QR factorisation for each pair of classes costs too much
 
 
 @dataclass
@@ -47,38 +46,62 @@ class Suspicion:
     step: Array
     proof: Array | None = None
 
-    def sides(self, chunk: Chunk) -> Iterator[tuple[Array, Array, Mask, Mask]]:
-        """Yield, for each contrast of predictors: it, the signs, the leaving and the other rows."""
+
+class Comparisons:
+    """The quantities s zᵀd of a chunk, with a column for each row, and which may be leaving.
+
+    A multinomial has a line for each class k, which compares the observed class with k. Any other
+    family has one line.
+    """
+
+    def __init__(self, chunk: Chunk, suspicion: Suspicion) -> None:
+        self.design, self.family = chunk.design, suspicion.family
         family, y = self.family, chunk.y
-        counted = weights_of(chunk) > 0
-        eta = predictors_of(chunk, family, self.beta)
-        direction = self.step if self.proof is None else self.proof
-        moves = chunk.design.times(direction.reshape(len(eta), -1))
-        for contrast, sign, present, gap in _contrasts(family, y, eta):
-            push = sign * (contrast @ moves)
-            leaving = (push > 0.01) | (gap < 1e-6) if self.proof is None else push > ZERO
-            leaving &= counted & (sign != 0)
-            yield contrast, sign, leaving, counted & present & ~leaving
+        eta = predictors_of(chunk, family, suspicion.beta)
+        counted = weights_of(chunk)[None] > 0
+        if family.classes:
+            self.observed = y.astype(np.intp)
+            counted = may_leave = counted & (np.arange(family.classes)[:, None] != y)
+            gap = family.mean(eta.T).T
+        else:
+            sign, gap = _ends(family, y, family.mean(eta[0]))
+            may_leave = counted & (sign != 0)
+            self.sign = np.where(sign == 0, 1, sign)
+        if suspicion.proof is None:
+            self.leaving = may_leave & ((self.along(suspicion.step) > 0.01) | (gap < 1e-6))
+        else:
+            self.leaving = may_leave & (self.along(suspicion.proof) > ZERO)
+        self.staying = counted & ~self.leaving
+
+    def along(self, direction: Array) -> Array:
+        """Return s zᵀd."""
+        moves = self.design.times(direction.reshape(self.family.predictors, -1))
+        if not self.family.classes:
+            return self.sign * moves
+        moves = np.pad(moves, [(self.family.classes - len(moves), 0), (0, 0)])
+        return np.take_along_axis(moves, self.observed[None], 0) - moves
+
+    def scores(self, chosen: Mask, rows: slice = slice(None)) -> Array:
+        """Return each row's sum of s over the chosen lines, with a line for each predictor."""
+        if not self.family.classes:
+            return self.sign[rows] * chosen
+        scores = -chosen.astype(float)
+        np.put_along_axis(scores, self.observed[None, rows], chosen.sum(axis=0), 0)
+        return scores[-self.family.predictors :]
+
+    def gradient(self, line: int, row: int) -> Array:
+        """Return s z."""
+        chosen = np.arange(len(self.leaving))[:, None] == line
+        scores = self.scores(chosen, slice(row, row + 1))
+        return np.outer(scores, self.design.take(row, row + 1)).ravel()
 
 
-def _contrasts(family: Family, y: Array, eta: Array) -> Iterator[tuple[Array, Array, Mask, Array]]:
-    """Yield contrasts, with the rows' signs, which rows count, and their distances from the end."""
-    if family.classes:
-        chances = family.mean(eta.T).T
-        lines = np.eye(family.classes)[:, family.classes - family.predictors :]
-        for k, other in combinations(range(family.classes), 2):
-            sign = (y == k) * 1.0 - (y == other)
-            gap = np.where(sign > 0, chances[other], chances[k])
-            yield lines[k] - lines[other], sign, sign != 0, gap
-        return
-
-    mean = family.mean(eta[0])
+def _ends(family: Family, y: Array, mean: Array) -> tuple[Array, Array]:
+    """Return each row's s, or 0 if a finite η reaches its y, and its distance from that end."""
     if family.link in ("logit", "probit", "cloglog"):
-        sign, mean = (y == 1) * 1.0 - (y == 0), np.abs(y - mean)
-    else:
-        towards_zero = {"log": -1.0, "inverse": 1.0, "inverse_squared": 1.0}.get(family.link, 0.0)
-        sign = towards_zero * (y <= 0 if family.link == "log" else y == 0)
-    yield np.ones(1), sign, np.ones(len(y), bool), mean
+        return (y == 1) * 1.0 - (y == 0), np.abs(y - mean)
+    towards_zero = {"log": -1.0, "inverse": 1.0, "inverse_squared": 1.0}.get(family.link, 0.0)
+    return towards_zero * (y <= 0 if family.link == "log" else y == 0), mean
 
 
 @dataclass
@@ -108,35 +131,51 @@ class Margins:
 
 
 def _margins(chunk: Chunk, suspicion: Suspicion, direction: Array) -> Margins:
-    design = chunk.design
-    moves = design.times(direction.reshape(suspicion.family.predictors, -1))
-    total = Margins(0, 0, 0.0, np.zeros(direction.size), np.empty((0, 1 + direction.size)))
-    for contrast, sign, leaving, staying in suspicion.sides(chunk):
-        move = contrast @ moves
-        margin = np.where(leaving, sign * move, 0)
-        idle = leaving & (margin <= ZERO)
-        worst = np.flatnonzero(margin < -ZERO)
-        worst = worst[np.argsort(margin[worst])[:CUTS]].tolist()
-        cuts = [
-            [margin[i], *np.outer(sign[i] * contrast, design.take(i, i + 1)).flat] for i in worst
-        ]
-        total += Margins(
-            int(np.sum(margin > ZERO)),
-            int(idle.sum()),
-            np.max(np.abs(move), initial=0, where=staying),
-            np.outer(contrast, weighted_sum(design, sign * idle)).ravel(),
-            np.reshape(cuts, (-1, 1 + direction.size)),
-        )
-    return total
+    rows = Comparisons(chunk, suspicion)
+    moves = rows.along(direction)
+    margins = np.where(rows.leaving, moves, 0)
+    idle = rows.leaving & (margins <= ZERO)
+    broken = margins < -ZERO
+    worst = np.argwhere(broken)[np.argsort(margins[broken])[:CUTS]].tolist()
+    cuts = [np.append(margins[line, row], rows.gradient(line, row)) for line, row in worst]
+    return Margins(
+        int(np.sum(margins > ZERO)),
+        int(idle.sum()),
+        np.max(np.abs(moves), initial=0, where=rows.staying),
+        np.concatenate([weighted_sum(chunk.design, line) for line in rows.scores(idle)]),
+        np.reshape(cuts, (-1, 1 + direction.size)),
+    )
 
 
 def _staying_span(chunk: Chunk, suspicion: Suspicion, penalised: bool) -> Span:
     design = intercept_only(chunk.design) if penalised else chunk.design
-    spans = [
-        Span.of(design, staying.astype(float)).across(contrast)
-        for contrast, _, _, staying in suspicion.sides(chunk)
-    ]
-    return sum(spans[1:], spans[0])
+    family, y, staying = suspicion.family, chunk.y, Comparisons(chunk, suspicion).staying
+    if not family.classes:
+        return Span.of(design, staying[0].astype(float))
+
+    def between(k: int, other: int) -> Array:
+        return ((y == k) & staying[other] | (y == other) & staying[k]).astype(float)
+
+    first = family.classes - family.predictors
+    if family.classes <= FEW_CLASSES:
+        lines = np.eye(family.classes)[:, first:]
+        spans = [
+            Span.of(design, between(k, other)).across(lines[k] - lines[other])
+            for k in range(family.classes)
+            for other in range(k)
+        ]
+        return sum(spans[1:], spans[0])
+
+    # A pair of classes touches only four blocks of the Gram matrix.
+    linked = np.array([np.bincount(y.astype(np.intp), line, family.classes) for line in staying])
+    gram = np.zeros((family.classes, design.columns) * 2)
+    for k, other in np.argwhere(np.tril(linked + linked.T)).tolist():
+        block = weighted_gram(design, between(k, other))
+        gram[k, :, k] += block
+        gram[other, :, other] += block
+        gram[k, :, other] = gram[other, :, k] = -block
+    size = family.predictors * design.columns
+    return Span(gram[first:, :, first:].reshape(size, size), True, float(staying.sum()))
 
 
 def find(search: Search) -> bool:
@@ -214,6 +253,8 @@ def _widest_direction(search: Search, suspicion: Suspicion, basis: Array) -> Arr
         if not trial.proves or trial.gaining <= best.gaining:
             break
         total, best = total + basis @ solution.x, trial
+        if len(_columns_moved(search, total)) == search.design.columns:
+            break  # a wider direction would name no more
     return total if best.proves else None
 
 

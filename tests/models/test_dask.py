@@ -195,3 +195,13 @@ def test_killing_a_worker_in_the_middle_of_a_fit_changes_nothing(client, tmp_pat
     assert set(client.run(os.getpid).values()) != before
     assert (result.params == glm(lazy(X, 500), lazy(Y, 500)).params).all()
     assert_same_fit(result, glm(X, Y))
+
+
+def test_a_stray_proportion_needs_a_family_as_it_does_in_memory():
+    y = Y.copy()
+    y[1300] = 0.5
+    with pytest.raises(ValueError, match="choose a family"):
+        glm(X, y)
+    with pytest.raises(ValueError, match=r"0\.5 in row 1300.*choose a family"):
+        glm(lazy(X, 250), lazy(y, 250))
+    assert_same_fit(glm(lazy(X, 250), lazy(y, 250), "binomial"), glm(X, y, "binomial"))

@@ -6,8 +6,8 @@ from glm_problems import Pieces, exact_newton, family_of, fit, problem, with_one
 from numpy.testing import assert_allclose
 from scipy import optimize
 
-from fastopt import NegativeBinomial, Status, Tweedie
-from fastopt.models import core
+from fastopt import NegativeBinomial, Status, Tweedie, glm
+from fastopt.models import core, separation
 from fastopt.models.families import resolve
 
 Z = np.repeat([0.0, 1.0], 8)
@@ -220,3 +220,21 @@ def test_a_callback_sees_one_falling_sequence_through_any_diagnosis(link):
     assert (steps[0], steps[-1], deviances[-1]) == (0, result.nit, result.deviance)
     assert np.all(np.diff(steps) > 0)
     assert np.all(np.diff(deviances) < 1e-9)
+
+
+@pytest.mark.parametrize("few", [2, 100], ids=["gram", "qr"])
+def test_separation_among_many_classes(rng, monkeypatch, few):
+    """Class 0 never occurs where the second column is 1, and nothing else is separated."""
+    monkeypatch.setattr(separation, "FEW_CLASSES", few)
+    y = np.arange(480) % 12
+    X = np.column_stack([rng.normal(size=480), (np.arange(480) < 240) & (y != 0)])
+    result = fit(X, y, "multinomial")
+    assert (result.status, result.separated) == (Status.SEPARATED, (2,))
+
+
+def test_a_class_for_each_row_is_separated_or_refused(rng):
+    X = rng.normal(size=(60, 2))
+    assert fit(X[:30], np.arange(30), "multinomial").status == Status.SEPARATED
+    with pytest.raises(ValueError, match="60 classes in 60 rows.*give l2"):
+        glm(X, np.arange(60), "multinomial")
+    assert glm(X, np.arange(60), "multinomial", l2=1).success
