@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from _fastopt.glm.estimates import to_caller
+from _fastopt.glm.estimates import in_range, to_caller
 from fastopt.models.record import Fit
 from fastopt.models.rescue import NonFiniteDesign, rescue
-from fastopt.models.search import CONVERGED, SEPARATED, STALLED, Search
+from fastopt.models.search import CONVERGED, NOT_FINITE, SEPARATED, STALLED, Search
 from fastopt.models.sources import Data, intercept_only, mapped, model_of
 from fastopt.models.totals import totals_of
 
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 __all__ = ["Fit", "NonFiniteDesign", "finish", "fit", "model_of", "null_start"]
 
 Callback = Callable[[int, "NDArray[np.float64]", float], object]
+
+# A dispersion below this may be a mean of squares that have lost their digits.
+TINY = 1e-305
 
 
 def fit(
@@ -173,6 +176,11 @@ def _conclude(search: Search, inference: bool, estimated: bool) -> Fit:
         loglike = totals.loglike(family, deviance)
         aic = 2 * (rank + (estimated or not family.fixed_dispersion) - loglike)
 
+    if search.outcome == CONVERGED and (
+        not in_range(design, beta) or (dispersion < TINY and _squares_underflow(search))
+    ):
+        search.outcome, root = NOT_FINITE, None
+
     if search.expands:
         beta = _all_rows(family, beta)
         root = None if root is None else _all_rows(family, root)
@@ -191,6 +199,16 @@ def _conclude(search: Search, inference: bool, estimated: bool) -> Fit:
         search.on_boundary, family, design.intercept, design.centre, design.scale, beta, root,
         search.model.last_gradient if search.rotation is None and not search.expands else None,
     )  # fmt: skip
+
+
+def _squares_underflow(search: Search) -> bool:
+    """Whether the units of y, and not a perfect fit, can explain a dispersion of about zero."""
+    sample, power = search.data.sample, search.family.power or 0
+    size = max(-sample.lowest, sample.highest)
+    if size == 0:
+        return False
+    exponent = math.log10(sample.total / sample.count) + (2 - power) * math.log10(size)
+    return exponent - 30 < math.log10(TINY)  # residuals of 1e-15 |y| are rounding error
 
 
 def _null_deviance(search: Search) -> float:

@@ -129,7 +129,9 @@ def glm_many(
         if start < stop and not firth and _is_plain(resolved, l2, rows, columns):
             results = fits.params, fits.se, fits.deviance, fits.nit
             fit_many(arrays, resolved, intercept, l2, tol, maxiter, results, start, stop)
-        for index in start + np.flatnonzero(fits.nit[start:stop] < 0):
+        part = slice(start, stop)
+        doubtful = _nears_limits(fits.params[part], fits.se[part], fits.deviance[part])
+        for index in start + np.flatnonzero((fits.nit[part] < 0) | doubtful):
             fit_alone(int(index))
 
     run_batch(fit_slice, count, progress)
@@ -147,6 +149,13 @@ def _is_plain(family: Family, l2: float, rows: int, columns: int) -> bool:
     bounded = LocalModel(Chunk(DenseDesign(np.empty((0, 0))), ()), family).bounded
     small = rows * ((columns + 20) * family.predictors) ** 2 < 1e9
     return small and (not bounded or family.power == 2)
+
+
+def _nears_limits(params: Any, se: Any, deviance: Any) -> Any:
+    """Mark the fits whose numbers may have overflowed or underflowed, for `core.fit` to judge."""
+    sizes = abs(params) + se
+    extreme = (sizes == math.inf) | (sizes < 1e-300)
+    return extreme.any(axis=tuple(range(1, sizes.ndim))) | (deviance < 1e-290)
 
 
 def _response(y: ArrayLike, family: Any, link: str | None) -> tuple[Any, Any, Family]:

@@ -19,8 +19,8 @@ ENDINGS = {
         "Look for nearly collinear columns or extreme values, or try another link or a small l2."
     ),
     Status.NOT_FINITE: (
-        "The deviance or its derivatives are not finite. Check the offset and the size of y, "
-        "or try another link or start."
+        "The deviance, its derivatives or the coefficients overflow or underflow. Rescale X or y "
+        "if they are huge or tiny, check the offset, or try another link or start."
     ),
     Status.UNBOUNDED: "The coefficients grow without limit. Try another link, or a penalty l2.",
     Status.STOPPED: "Stopped by the caller after {nit} iterations.",

@@ -55,13 +55,23 @@ class Fit:
             raise ValueError("This fit has no covariance.")
         if inner is None:
             inner = self.dispersion * (self.root @ self.root.T)
-        covariance = self._unscaled(self._unscaled(inner).T)
-        unknown = np.isnan(self.se).ravel() & np.isfinite(self.dispersion)
-        covariance[unknown] = covariance[:, unknown] = np.nan
+        scale = np.resize(self.scale, len(inner))
+        covariance = self._uncentred(inner) * scale * scale[:, None]
         return (covariance + covariance.T) / 2
 
-    def _unscaled(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-        lines = matrix.reshape(-1, self.scale.size, len(matrix)) * self.scale[:, None]
-        if self.intercept:
-            lines[:, 0] -= self.centre @ lines
-        return lines.reshape(matrix.shape)
+    def standard_errors(self, inner: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the root of that covariance's diagonal, even where the diagonal overflows."""
+        return np.sqrt(self._uncentred(inner).diagonal()).reshape(self.params.shape) * self.scale
+
+    def _uncentred(self, inner: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The covariance for the columns xⱼ scaleⱼ, with NaN wherever `se` has it."""
+        assert self.se is not None
+        matrix = inner
+        for _ in range(2):
+            lines = matrix.T.copy().reshape(-1, self.scale.size, len(inner))
+            if self.intercept:
+                lines[:, 0] -= (self.centre * self.scale) @ lines
+            matrix = lines.reshape(inner.shape)
+        unknown = np.isnan(self.se).ravel() & np.isfinite(self.dispersion)
+        matrix[unknown] = matrix[:, unknown] = np.nan
+        return matrix

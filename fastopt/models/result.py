@@ -122,7 +122,7 @@ class GLMResult(Stored):
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return self.cov()
+        return self.cov() if self._robust is None else self._fit.covariance(self._robust)
 
     def cov(self, kind: str = "model", *, groups: Any = None) -> np.ndarray:
         """The covariance of ``params.ravel()``, without refitting.
@@ -241,8 +241,7 @@ class GLMResult(Stored):
         self._require_covariance()
         self._robust, self.clusters = self._sandwich(kind, groups)
         self.cov_type = kind
-        self.covariance = self._fit.covariance(self._robust)
-        self.se = np.sqrt(self.covariance.diagonal()).reshape(self.params.shape)
+        self.se = self._fit.standard_errors(self._robust)
 
     def _freedom(self) -> float:
         return np.inf if self.family.fixed_dispersion else self.df_resid
@@ -257,6 +256,8 @@ class GLMResult(Stored):
     def _state(self) -> dict[str, Any]:
         state = {k: v for k, v in vars(self).items() if k not in ("_fit", "_source", "_robust")}
         lazy = {k: getattr(self, k) for k in ("_internal", "_root", "_model_covariance")}
+        if self._robust is not None:
+            lazy["covariance"] = self.covariance
         family = {f.name: getattr(self.family, f.name) for f in fields(Family) if f.init}
         return state | lazy | {"family": family, "_coding": self._coding.to_state()}
 

@@ -41,7 +41,10 @@ def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> Array:
     if fit.root is None:
         raise ValueError("This fit has no covariance.")
     root = fit.root
-    *checks, meat = data.reduce(_sums, _merge, fit.family, fit.beta, root, kind, clustered)
+    # Scores are squared in units of their typical size, so that those of y cannot underflow them.
+    size = math.sqrt(fit.dispersion) / float(np.max(abs(root), initial=1e-300))
+    unit = math.ldexp(0.5, math.frexp(size)[1])
+    *checks, meat = data.reduce(_sums, _merge, fit.family, fit.beta, root, unit, kind, clustered)
     if _has_changed(fit, root, *checks):
         raise ValueError("The data have changed since the fit. Fit again to get this covariance.")
 
@@ -53,7 +56,7 @@ def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> Array:
         meat, factor = sums.T @ sums, groups / (groups - 1)
     if kind == "HC1":
         factor *= (fit.nobs - clustered) / fit.df_resid if fit.df_resid > 0 else math.nan
-    return factor * (root @ meat @ root.T)
+    return factor * ((unit * root) @ meat @ (unit * root).T)
 
 
 def _has_changed(fit: Fit, root: Array, count: int, deviance: float, score: Array) -> bool:
@@ -85,12 +88,13 @@ def _blocks(design: Design, width: int) -> Iterator[tuple[slice, Array]]:
 
 
 def _sums(
-    chunk: Chunk, family: Family, beta: Array, root: Array, kind: str, clustered: bool
+    chunk: Chunk, family: Family, beta: Array, root: Array, unit: float, kind: str, clustered: bool
 ) -> tuple[int, float, Array, Array]:
-    """Return the row count, the deviance, Σ s, and the meat or each cluster's size and s."""
+    """Return the row count, the deviance, Σ s, and the meat or each cluster's size and s / unit."""
     eta = predictors_of(chunk, family, beta)
     deviance, scores, curvatures = terms(family.code, eta, chunk.y, chunk.weights, True)
     total = np.concatenate([weighted_sum(chunk.design, line) for line in scores])
+    scores /= unit
     if kind in ("HC2", "HC3"):
         forms = quadratic_forms(chunk.design, root)
         leverages = np.einsum("ki,ikk->i", curvatures, forms)

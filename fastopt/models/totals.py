@@ -51,7 +51,7 @@ class Totals:
         """Return the log-likelihood, at a dispersion of deviance / n where there is one."""
         if family.fixed_dispersion:
             return self.constant - deviance / 2
-        if family.power not in (0, 2, 3):
+        if family.power not in (0, 2, 3) or deviance == math.inf:
             return math.nan
         if deviance <= 0:
             return math.inf

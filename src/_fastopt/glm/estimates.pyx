@@ -1,13 +1,16 @@
 """From the coefficients of Z to those of X: wⱼ = βⱼ scaleⱼ and w₀ = β₀ − Σ wⱼ centreⱼ."""
 
-from libc.math cimport sqrt
+from libc.math cimport isinf, sqrt
 from libc.string cimport memcpy
 from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
-from _fastopt.kernels.vector cimport add_scaled, dot, norm
+from _fastopt.kernels.vector cimport add_scaled, dot, max_abs, norm
 
 import_array()
+
+# Below this, a subnormal number has fewer than nine digits.
+cdef double SMALLEST = 1e-314
 
 
 cdef void unscale(
@@ -39,7 +42,7 @@ cdef void standard_errors(
     cdef Py_ssize_t j, _
     for _ in range(lines):
         for j in range(design.columns):
-            se[j] = sqrt(dispersion) * scale[j] * norm(width, root + j * width)
+            se[j] = sqrt(dispersion) * norm(width, root + j * width) * scale[j]
         if design.intercept:
             memcpy(work, root, width * sizeof(double))
             for j in range(1, design.columns):
@@ -68,3 +71,19 @@ def to_caller(Design design not None, beta, root, double dispersion):
         <double*>PyArray_DATA(se), <double*>PyArray_DATA(work),
     )
     return params, se
+
+
+def in_range(Design design not None, beta):
+    """Whether doubles can hold the coefficients of X that these of Z stand for."""
+    cdef ndarray flat = as_double(beta, "beta")
+    cdef const double* values = <const double*>PyArray_DATA(flat)
+    cdef const double* scale = design.scales()
+    cdef Py_ssize_t size = flat.size, j
+    # A coefficient may be rounding error beside the largest, and then its digits do not matter.
+    cdef double largest = max_abs(size, values)
+    for j in range(size):
+        if isinf(values[j] * scale[j % design.columns]):
+            return False
+        if values[j] != 0 and largest * scale[j % design.columns] < SMALLEST:
+            return False
+    return True
