@@ -4,8 +4,9 @@ Too short a step drowns in rounding and too long a one in curvature; between the
 agree. Finding that place assumes nothing of the units of x or the precision of f.
 """
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastopt.optimize.minimize import as_point
 
 Array = NDArray[np.float64]
 _RUNG = math.sqrt(21)  # between steps: irrational, lest rounded values agree by accident
+_TOO_FAR = (ArithmeticError, ValueError)  # what `math` raises outside a function's range
 
 
 class _Estimate(NamedTuple):
@@ -45,8 +47,6 @@ def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array
     With `jac`, a function or True as for `minimize`, it differences the gradient at about 4n
     points. Otherwise it differences `fun` twice, at about 2n² points, and has fewer digits.
 
-    A variable at or near 0 is taken to have units of about 1 or less.
-
     Examples
     --------
     >>> fastopt.hessian(lambda x: x[0] ** 2 * x[1] ** 2, [3, 2]).round(4)
@@ -63,10 +63,22 @@ def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array
     diagonal = _differentiate(function.value_at, x, 2)
     matrix = np.diag([entry.value for entry in diagonal])
     steps = np.diag([entry.step for entry in diagonal])
+    # A variable in which f is straight has no bend to show its units, but its slope does.
+    wide = steps.copy()
+    for i in np.flatnonzero([entry.error > 0.1 for entry in diagonal]).tolist():
+        wide[i, i] = _step_that_tells(function.value_at, x, i, steps[i, i])
+        if diagonal[i].rounding > 0.05:
+            ahead, behind = function.value_at(x + wide[i]), function.value_at(x - wide[i])
+            bend = ahead - 2 * function.value_at(x) + behind
+            matrix[i, i] = min(matrix[i, i], bend / wide[i, i] / wide[i, i], key=abs)
     for i, j in zip(*np.tril_indices(x.size, -1), strict=True):
-        u, v, f = steps[i], steps[j], function.value_at
-        twist = (f(x + u + v) - f(x + u - v)) - (f(x - u + v) - f(x - u - v))
-        matrix[i, j] = matrix[j, i] = twist / (2 * u[i]) / (2 * v[j])
+        entry = _twist(function.value_at, x, steps[i], steps[j])
+        if wide[i, i] > steps[i, i] or wide[j, j] > steps[j, j]:
+            with contextlib.suppress(*_TOO_FAR), np.errstate(all="ignore"):
+                coarse = _twist(function.value_at, x, wide[i], wide[j])
+                fine = _twist(function.value_at, x, wide[i] / _RUNG, wide[j] / _RUNG)
+                entry = coarse if abs(coarse - fine) < 1e-5 * abs(fine) else entry
+        matrix[i, j] = matrix[j, i] = entry
     return matrix
 
 
@@ -133,6 +145,13 @@ def _along_axis(
     if best.error < 1e-2 and best.step > 1e-3 * max(size, 1):
         # Still improving at the limit: x is small for its units.
         best = _walk(estimate, best, best, _RUNG, 1e6 * best.step, good)
+    if order == 2 and best.error >= 1e-2:
+        # The bend may be lost in rounding at every step so far: x is tiny for its units.
+        with contextlib.suppress(*_TOO_FAR), np.errstate(all="ignore"):
+            if step := _step_that_bends(function, x, i, 0.1 * max(size, 1)):
+                start = estimate(step)
+                far = _walk(estimate, start, start, _RUNG, 1e6 * step, good)
+                best = far if far.error < 1e-3 else best
     if best.error > 100 * good:
         best = _walk(estimate, first, best, 1 / _RUNG, 1e-13 * size, good)
     if best.error > 0.1:
@@ -163,3 +182,49 @@ def _walk(
                 break
         last = new
     return best
+
+
+def _twist(f: Callable[[Array], float], x: Array, u: Array, v: Array) -> float:
+    """Return the mixed derivative from steps u and v, each along one axis."""
+    change = (f(x + u + v) - f(x + u - v)) - (f(x - u + v) - f(x - u - v))
+    return float(change / (2 * u.sum()) / (2 * v.sum()))
+
+
+def _widen(
+    f: Callable[[Array], float], x: Array, i: int, step: float
+) -> Iterator[tuple[float, float, float]]:
+    """Yield ever longer steps along axis i, with f on each side, for as long as it is finite."""
+    axis = np.arange(x.size) == i
+    for _ in range(20):
+        after, before = f(x + step * axis), f(x - step * axis)
+        if not math.isfinite(after - before):
+            return
+        yield step, after, before
+        step *= _RUNG**2
+
+
+def _step_that_bends(f: Callable[[Array], float], x: Array, i: int, least: float) -> float:
+    """Return the first step at which the bend of f emerges from rounding, or 0 if none does."""
+    centre = f(x)
+    for step, after, before in _widen(f, x, i, least):
+        bend = abs((after - centre) + (before - centre))
+        noise = max(min(map(_grain, (after, centre, before))), math.ulp(after), math.ulp(before))
+        if bend > 1e3 * noise:
+            # One that arrives all at once belongs to some distant feature of f.
+            return step if bend < 1e8 * noise else 0
+    return 0
+
+
+def _step_that_tells(f: Callable[[Array], float], x: Array, i: int, least: float) -> float:
+    """Return the first step that changes f in its fourth digit, or `least` if none does."""
+    with contextlib.suppress(*_TOO_FAR), np.errstate(all="ignore"):
+        for step, after, before in _widen(f, x, i, least):
+            if abs(after - before) > 1e-4 * abs(after + before):
+                return step
+    return least
+
+
+def _grain(value: float) -> float:
+    """Return the lowest set bit, which shows the precision left after cancellation."""
+    numerator, denominator = value.as_integer_ratio()
+    return (numerator & -numerator) / denominator or math.inf

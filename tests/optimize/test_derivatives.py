@@ -69,3 +69,30 @@ def test_a_point_outside_the_domain_raises():
         fastopt.gradient(lambda x: np.nan, [1])
     with pytest.raises(ValueError, match=r"one side of x\[1\]"):
         fastopt.gradient(lambda x: x.sum() if x[1] >= 1 else np.nan, [1, 1])
+
+
+@pytest.mark.parametrize("units", [1e4, 1e8, 1e13])
+@pytest.mark.parametrize("near", [0, 1e-20, 1e-9])
+@pytest.mark.parametrize(
+    ("fun", "expected"),
+    [
+        (lambda a, b: math.exp(a + 2 * b), [[1, 2], [2, 4]]),
+        (lambda a, b: math.cosh(a) - 1 + a * b, [[1, 1], [1, 0]]),
+        (lambda a, b: (1 + a) * (3 + b), [[0, 1], [1, 0]]),
+    ],
+)
+def test_a_hessian_near_zero_in_large_units(fun, expected, near, units):
+    matrix = fastopt.hessian(lambda x: fun(*x / units), [near * units, 0])
+    np.testing.assert_allclose(matrix * units**2, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fun", "expected"),
+    [
+        (lambda x: 1 + max(0, x[0] - 5) ** 2 + x[1] ** 2, [[0, 0], [0, 2]]),
+        (lambda x: 1 + x[0] * math.exp(x[1]), [[0, 1], [1, 0]]),
+        (lambda x: 1e3 + x[0] + x[1] * np.sin(x[0]), [[0, 1], [1, 0]]),
+    ],
+)
+def test_a_hessian_ignores_what_lies_far_off(fun, expected):
+    np.testing.assert_allclose(fastopt.hessian(fun, [0, 0]), expected, atol=1e-4)
