@@ -18,6 +18,10 @@ BY_REASON = {
         "No step lowers the cost, although the Jacobian says that one should. "
         "Check jac against differences, or try another start."
     ),
+    Reason.FAINT: (
+        "Parameters are heading for infinity while their effects cancel, so the cost seems to have "
+        "no minimum. The data want a limiting case of the model: fit that, or give bounds."
+    ),
     Reason.EDGE: "The residuals are not finite just beyond x. Give bounds that exclude that.",
 }
 BY_STATUS = {

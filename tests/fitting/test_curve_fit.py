@@ -161,3 +161,31 @@ def test_stored_samples_open():
 def test_bad_input_is_named(arguments, text):
     with pytest.raises(ValueError, match=text):
         curve_fit(**{"f": decay, "xdata": T, "ydata": Y, **arguments})
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (decay, 2 + 0.5 * T),
+        (decay, 1e3 - T),
+        (decay, 1e-6 * (3 - T)),
+        (lambda t, top, half: top * t / (half + t), 2 * T),
+    ],
+)
+def test_a_valley_to_infinity_is_a_failure(model, y):
+    with pytest.raises(RuntimeError, match="heading for infinity"):
+        curve_fit(model, T, y)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (lambda t, a, b, c: a + b * (t + 2e4) + c, 3 * T),
+        (lambda t, a, b, c, d: (a + b * t) / (c + d * t), 1e4 * (1 + 3 * T) / (2 + T)),
+        (decay, 1e3 * np.exp(-1e-3 * T) - 997),
+    ],
+)
+def test_large_terms_that_cancel_can_have_a_minimum(model, y):
+    found, _ = curve_fit(model, T, y)
+    assert_allclose(model(T, *found), y, atol=1e-8 * y.max())

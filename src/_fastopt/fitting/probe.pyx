@@ -4,11 +4,12 @@ A redundant parameter, a saddle and a plateau all give a dependent column, and o
 minimum. Along that direction the cost stays level or rises, it falls, or it is level on one side.
 """
 
-from libc.math cimport copysign, fabs, isfinite
+from libc.math cimport copysign, fabs, isfinite, sqrt
 from libc.string cimport memset
 
 from _fastopt.fitting.subproblem cimport DEPENDENT, HELD
 from _fastopt.optimize.method cimport MOVED
+from _fastopt.optimize.state cimport FAINT
 from _fastopt.status cimport CONVERGED, STALLED
 
 # What a walk finds, besides MOVED or a Status.
@@ -19,6 +20,7 @@ cdef enum:
 cdef enum:
     NEAR = 11
     FAR = 17
+    LONG_RUN = 60  # iterations
 
 # In units of the parameter. The far ones find a parameter whose start was on the wrong scale.
 cdef double[FAR] DISTANCES = [
@@ -68,6 +70,9 @@ cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil
             if up < LEVEL:
                 return up
             state.direction[last] *= -1
+    if has_run_off(method, state):
+        state.reason = FAINT
+        return STALLED
     return CONVERGED if responds and not plateau else STALLED
 
 
@@ -112,6 +117,33 @@ cdef bint has_collapsed(LevenbergMarquardt method, Py_ssize_t j) noexcept nogil:
         share = method.squares.columns[j * m + i] ** 2
         first, second = max(first, share), max(second, min(first, share))
     return first + second > 0.99
+
+
+cdef bint has_run_off(LevenbergMarquardt method, State state) noexcept nogil:
+    """Whether rank was lost because parameters grew huge while their effects cancelled.
+
+    The valley then goes on to infinity, and only the Jacobian's digits have run out. A true
+    redundancy is there from the start, or soon settles on the scale of the data.
+    """
+    cdef Py_ssize_t m = method.squares.m, i, j
+    cdef double largest = 0, grown = 0, squares = 0, effect, total
+    if method.dependent == method.fewest_dependent:
+        return False
+    for j in range(state.n):
+        effect = method.squares.about[j].norm * fabs(state.here.x[j])
+        largest = max(largest, effect)
+        if fabs(state.here.x[j]) > 10 * state.reach:
+            grown = max(grown, effect)
+    if not (state.nit > LONG_RUN or grown > 100 * sqrt(2 * state.first_f)):
+        return False
+    for i in range(m):
+        total = 0
+        for j in range(state.n):
+            total += (
+                method.squares.columns[j * m + i] * method.squares.about[j].norm * state.here.x[j]
+            )
+        squares += (total / largest) ** 2
+    return sqrt(squares) < 0.1
 
 
 cdef bint is_drowned(LevenbergMarquardt method, State state, Py_ssize_t dependent) noexcept nogil:
