@@ -34,6 +34,10 @@ _OF_REASON = {
     (Status.CONVERGED, Reason.FAINT): (
         "Converged: nothing is left to gain in f. The minimum is flat, so x has fewer digits."
     ),
+    (Status.UNBOUNDED, Reason.FAINT): (
+        "f seems to have no minimum: it levels off along an asymptote, and x is only where its "
+        "fall became too small to see. Give bounds, or add a penalty on the size of x."
+    ),
     (Status.STALLED, Reason.WRONG_GRADIENT): (
         "f falls where the gradient says that it does not, so the gradient seems wrong. "
         "Try fastopt.check_gradient."

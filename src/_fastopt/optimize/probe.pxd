@@ -17,6 +17,8 @@ cdef class Probe:
     cdef double* residual
     cdef double* escape  # a direction of no positive curvature, or NULL
     cdef double escape_curvature
+    cdef double* flattest  # the direction of least curvature among those kept, or NULL
+    cdef double least_curvature
     cdef bint truncated  # the effort ran out, so the true step may be much longer
     cdef Py_ssize_t untouched  # a variable whose gradient the step leaves as it is, or −1
     cdef double stiffness  # the largest curvature met, over one width
@@ -25,6 +27,9 @@ cdef class Probe:
     cdef void clear(self) noexcept nogil
     # Put the measured Newton step in the state's proposal. Return 0, or a Status.
     cdef int measure(self, State state) except -1 nogil
+    # After `measure`, seek negative curvature where the gradient does not lead, starting from all
+    # the variables or only the `idle` ones, which have no gradient. Set `escape`, or clear it.
+    cdef int seek_saddle(self, State state, bint idle) except -1 nogil
     # A step of one width in one variable, or NULL for variable −1.
     cdef double* axis(self, State state, Py_ssize_t i) noexcept nogil
     # Take out of p the variable it moves most for its size. Return that variable, or −1.

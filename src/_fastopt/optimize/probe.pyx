@@ -31,7 +31,8 @@ cdef class Probe:
         self.shares = <float*>self.widths.data
 
     cdef void clear(self) noexcept nogil:
-        self.escape = NULL
+        self.escape = self.flattest = NULL
+        self.least_curvature = INFINITY
         self.stiffness = 0
         self.untouched = -1
         self.truncated = self.near_bounds = False
@@ -58,6 +59,8 @@ cdef class Probe:
 
             curvature = dot(n, p, q)
             self.stiffness = max(self.stiffness, curvature)
+            if curvature < self.least_curvature or p == self.flattest:
+                self.flattest, self.least_curvature = p, curvature
             if not curvature > FLAT * self.stiffness:
                 self.escape = p
                 self.escape_curvature = min(curvature, 0.0)
@@ -72,6 +75,37 @@ cdef class Probe:
             self.truncated = remaining > enough
             self.untouched = self.find_untouched(state)
         state.slope = dot(n, state.here.g, state.direction)
+        return 0
+
+    cdef int seek_saddle(self, State state, bint idle) except -1 nogil:
+        """Conjugate gradients from a scattered residual are Lanczos's method: a direction of
+        negative curvature appears as soon as the lowest Ritz value is negative.
+        """
+        cdef Py_ssize_t n = state.n, i, k
+        cdef double curvature
+        cdef int status
+        self.escape = NULL
+        for i in range(n):
+            self.residual[i] = 0
+            if self.shares[i] and not (idle and state.here.g[i]):
+                self.residual[i] = scatter(i, 1) / self.shares[i]
+        cdef double first = weighted_size(n, self.residual, self.shares), remaining = first
+
+        for k in range(min(6 + state.nit // 8, 40)):
+            if not (remaining > 1e-5 * first and self.choose_direction(state, k, remaining)):
+                break
+            p, q = self.direction(k), self.change(state, k)
+            status = gradient_change(state, p, self.near_bounds, q)
+            if status:
+                return 0 if status == STALLED else status
+            curvature = dot(n, p, q)
+            if not curvature > 0:
+                self.escape = p if curvature < 0 else NULL
+                self.escape_curvature = curvature
+                break
+            self.curvatures.data[0] = curvature
+            add_scaled(n, -dot(n, p, self.residual) / curvature, q, self.residual)
+            remaining = weighted_size(n, self.residual, self.shares)
         return 0
 
     cdef Py_ssize_t prepare(self, State state) noexcept nogil:

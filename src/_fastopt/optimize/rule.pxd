@@ -29,6 +29,8 @@ cdef class ScaleFree(Rule):
     cdef int push_on(self, State state) except -1 nogil
     cdef int check_noise(self, State state) except -1 nogil
     cdef int search_flats(self, State state, bint settled) except -1 nogil
+    cdef int search_saddles(self, State state) except -1 nogil
+    cdef int has_slid(self, State state, bint settled) except -1 nogil
     cdef int search_values(self, State state) except -1 nogil
     cdef int try_along(self, State state, double* p, double curvature, double least) except -1 nogil
     cdef int finish(self, State state) except -1 nogil

@@ -10,6 +10,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
 from _fastopt.kernels.vector cimport all_finite, dot, scale
+from _fastopt.optimize.asymptote cimport is_asymptote
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
 from _fastopt.optimize.probe cimport SMALL
 from _fastopt.optimize.scales cimport is_short
@@ -17,7 +18,7 @@ from _fastopt.optimize.state cimport EDGE, FAINT, PLAIN, ROUNDING, Reason
 from _fastopt.optimize.values cimport (
     UNDECIDED, look_around, look_beyond, measure_noise, refresh_gradient,
 )
-from _fastopt.status cimport CONVERGED, STALLED
+from _fastopt.status cimport CONVERGED, STALLED, UNBOUNDED
 
 # A settled step is this share of x, and promises its square as a share of the progress so far.
 cdef double SHORT = 1e-7
@@ -84,10 +85,10 @@ cdef class ScaleFree(Rule):
             self.probe.clear()
         if is_crawling(state) and not (self.patient or self.probe.truncated):
             state.reason = FAINT
-            return CONVERGED
+            return UNBOUNDED if self.has_slid(state, False) else CONVERGED
 
         cdef bint settled = is_settled(state, self.slack(state))
-        cdef bint is_faint = state.decrease <= faint(state)
+        cdef bint is_faint = state.decrease <= faint(state) or has_vanished(state)
         if self.patient or not (settled or (is_faint and self.record.faint_reviews >= 2)):
             if self.fixed and not stalled and state.decrease > state.rounding():
                 return MOVED
@@ -97,16 +98,23 @@ cdef class ScaleFree(Rule):
             if outcome != UNDECIDED:
                 return outcome
 
-        cdef bint exhausted = is_exhausted(state)
+        cdef bint exhausted = is_exhausted(state), was_exact = state.exact
         cdef Reason obstacle = EDGE if state.met_edge else PLAIN
         outcome = look_beyond(state)
         if outcome == UNDECIDED:
             outcome = self.check_noise(state)
+        # Asked before the searches, which use up the probe's directions.
+        cdef bint slid = outcome == UNDECIDED and self.has_slid(state, settled)
         if outcome == UNDECIDED:
             outcome = self.search_flats(state, settled)
+        if outcome == UNDECIDED and state.n > SMALL and not was_exact:
+            outcome = self.search_saddles(state)
         if outcome == UNDECIDED:
             outcome = self.search_values(state)
         if outcome == UNDECIDED:
+            if slid:
+                state.reason = FAINT
+                return UNBOUNDED
             if settled and not self.patient:
                 return self.finish(state)
             if settled or exhausted or is_faint:
@@ -153,7 +161,7 @@ cdef class ScaleFree(Rule):
     cdef int check_noise(self, State state) except -1 nogil:
         """Differences of an unnoticed noise look like a sharp minimum, wherever they are taken."""
         cdef double noise
-        if not state.objective.spacing:
+        if not state.objective.spacing or has_vanished(state):
             return UNDECIDED
         cdef int outcome = measure_noise(state, 1e-3, &noise)
         if outcome or noise == INFINITY:
@@ -183,6 +191,35 @@ cdef class ScaleFree(Rule):
             axis = self.probe.axis(state, self.probe.untouched)
             outcome = self.try_along(state, axis, 0, 10 * state.decrease)
         return outcome
+
+    cdef int search_saddles(self, State state) except -1 nogil:
+        """A large problem's probe follows the gradient, which never breaks a symmetry."""
+        cdef int outcome, idle
+        for idle in range(1, -1, -1):
+            outcome = self.probe.seek_saddle(state, idle) or self.try_along(
+                state, self.probe.escape, self.probe.escape_curvature, 0
+            )
+            if outcome != UNDECIDED:
+                break
+        return outcome
+
+    cdef int has_slid(self, State state, bint settled) except -1 nogil:
+        """Whether the run has gone down an asymptote. A well-curved minimum costs nothing here."""
+        cdef double fall = progress(state)
+        cdef double* room = self.probe.residual
+        cdef double* flat = NULL
+        cdef double slight = 1e-4 * fall * self.probe.scales.resolution ** 2
+        if state.objective.spacing:
+            slight = max(slight, 100 * state.rounding())  # differences widen until f changes
+        if self.probe.least_curvature < slight:
+            flat = self.probe.flattest
+        if settled and not (flat or has_vanished(state)):
+            return False
+        return (
+            is_asymptote(state, NULL if settled else state.direction, fall, room)
+            or is_asymptote(state, flat, fall, room)
+            or is_asymptote(state, state.here.x, fall, room)
+        )
 
     cdef int search_values(self, State state) except -1 nogil:
         cdef int outcome = look_around(state)
@@ -255,13 +292,18 @@ cdef bint is_exhausted(State state) noexcept nogil:
     return state.decrease <= max(30 * state.rounding(), trifle) or is_short(state, 1e-11)
 
 
-# At a singular minimum where f is 0, steps stay long and rounding never intervenes. The next two
+# At a singular minimum where f is 0, steps stay long and rounding never intervenes. The next three
 # tests end such runs.
 
 
 cdef double faint(State state) noexcept nogil:
     """Return a decrease too small to pursue once three reviews in a row have promised no more."""
     return 1e-18 * min(state.first_f - state.here.f, 1.0)
+
+
+cdef bint has_vanished(State state) noexcept nogil:
+    """Whether f is as good as 0, where differences may straddle the edge of a flat floor."""
+    return state.objective.spacing != NULL and 0 <= state.here.f < faint(state)
 
 
 cdef bint is_crawling(State state) noexcept nogil:
