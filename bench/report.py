@@ -77,6 +77,7 @@ def draw(rows: list[Row], path: Path) -> None:
     axes.invert_yaxis()
     axes.grid(axis="x", alpha=0.3)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=110)
 
 
