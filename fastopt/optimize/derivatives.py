@@ -5,6 +5,7 @@ agree. Finding that place assumes nothing of the units of x or the precision of 
 """
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -65,13 +66,13 @@ def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array
     steps = np.diag([entry.step for entry in diagonal])
     # A variable in which f is straight has no bend to show its units, but its slope does.
     wide = steps.copy()
-    for i in np.flatnonzero([entry.error > 0.1 for entry in diagonal]).tolist():
+    for i in (k for k, entry in enumerate(diagonal) if entry.error > 0.1):
         wide[i, i] = _step_that_tells(function.value_at, x, i, steps[i, i])
         if diagonal[i].rounding > 0.05:
             ahead, behind = function.value_at(x + wide[i]), function.value_at(x - wide[i])
             bend = ahead - 2 * function.value_at(x) + behind
             matrix[i, i] = min(matrix[i, i], bend / wide[i, i] / wide[i, i], key=abs)
-    for i, j in zip(*np.tril_indices(x.size, -1), strict=True):
+    for j, i in itertools.combinations(range(x.size), 2):
         entry = _twist(function.value_at, x, steps[i], steps[j])
         if wide[i, i] > steps[i, i] or wide[j, j] > steps[j, j]:
             with contextlib.suppress(*_TOO_FAR), np.errstate(all="ignore"):
