@@ -8,6 +8,11 @@ from _fastopt.simd cimport (
 )
 
 
+# Up to this length a second core costs more than it saves: the function wants these vectors next,
+# in the cache of its own.
+cdef Py_ssize_t ALONE = 500_000
+
+
 cdef struct Operands:
     const double* x
     const double* g
@@ -23,7 +28,7 @@ cdef inline int run(
     Span span, void* job, Py_ssize_t n, Py_ssize_t streams, Py_ssize_t count, double* sums
 ) except -1 nogil:
     cdef double[3 * MAX_SLABS] partial
-    return sweep(Sweep(span, job, n, streams, count, &partial[0], False), sums)
+    return sweep(Sweep(span, job, n, streams if n > ALONE else 0, count, &partial[0], False), sums)
 
 
 cdef int advance(
