@@ -22,7 +22,8 @@ _NAMES = {
     "fastopt.roots": "find_root",
     "fastopt.fitting": "BatchResult CurveFit compiled curve_fit "
     "curve_fit_many least_squares minimize_many",
-    "fastopt.models": "GLMResult glm",
+    "fastopt.models.glm": "glm",
+    "fastopt.models.results.single": "GLMResult",
     "fastopt.models.families": "NegativeBinomial Tweedie",
     "fastopt.models.many": "GLMBatch glm_many",
     "fastopt.models.path": "GLMPath glm_path",

@@ -26,10 +26,10 @@ from fastopt.linalg import solve_triangular as solve_triangular
 from fastopt.linalg.least_squares import LstsqResult as LstsqResult
 from fastopt.linalg.least_squares import lstsq as lstsq
 from fastopt.linalg.qr import QR as QR
-from fastopt.models import GLMResult as GLMResult
-from fastopt.models import glm as glm
 from fastopt.models.families import NegativeBinomial as NegativeBinomial
 from fastopt.models.families import Tweedie as Tweedie
+from fastopt.models.glm import GLMResult as GLMResult
+from fastopt.models.glm import glm as glm
 from fastopt.models.many import GLMBatch as GLMBatch
 from fastopt.models.many import glm_many as glm_many
 from fastopt.models.path import GLMPath as GLMPath

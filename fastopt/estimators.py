@@ -18,8 +18,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from _fastopt.glm.family import terms
-from fastopt.models import glm
 from fastopt.models.families import NegativeBinomial, Tweedie, resolve
+from fastopt.models.glm import glm
 from fastopt.models.training import (
     read_labels,
     read_training_data,

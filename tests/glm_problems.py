@@ -9,8 +9,8 @@ from scipy import special
 from _fastopt.glm.chunk import Chunk
 from _fastopt.glm.dense import DenseDesign
 from fastopt import NegativeBinomial, Tweedie
-from fastopt.models import core
 from fastopt.models.families import resolve
+from fastopt.models.irls import core
 
 POWER_LINKS = ["log", "identity", "inverse", "inverse_squared", "sqrt"]
 POSITIVE_FAMILIES = [

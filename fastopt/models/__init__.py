@@ -1,6 +1,5 @@
-"""Generalised linear models."""
+"""Generalised linear models.
 
-from fastopt.models.front import glm
-from fastopt.models.result import GLMResult
-
-__all__ = ["GLMResult", "glm"]
+The calls are in glm.py, path.py and many.py, and training.py serves the estimators. Beneath them,
+imports run one way: families <- irls <- data <- solvers <- results.
+"""

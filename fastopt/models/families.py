@@ -109,9 +109,9 @@ class Family:
         code = (distribution, link, power, theta, self.barrier, self.classes, self.predictors)
         object.__setattr__(self, "code", code)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        fields = (self.power, self.theta, self.classes, self.all_rows, self.barrier)
-        return Family, (self.name, self.link, *fields)
+    def to_state(self) -> dict[str, Any]:
+        """Plain values for a pickle, from which `Family(**state)` makes this again."""
+        return {name: value for name, value in vars(self).items() if name != "code"}
 
     @property
     def predictors(self) -> int:
@@ -122,6 +122,16 @@ class Family:
     def fixed_dispersion(self) -> bool:
         """Whether the dispersion is 1 by definition."""
         return self.name in ("binomial", "multinomial", "poisson", "negative_binomial")
+
+    @property
+    def estimates_theta(self) -> bool:
+        """Whether this is a negative binomial whose θ is still to be found."""
+        return self.name == "negative_binomial" and self.theta is None
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the deviance is quadratic in the coefficients."""
+        return self.power == 0 and self.link == "identity"
 
     def with_all_rows(self) -> Family:
         """Return the multinomial in which every class has coefficients; others are unchanged."""

@@ -13,8 +13,8 @@ from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.many import fit_many
 from _fastopt.glm.model import LocalModel
 from fastopt.batch import BatchResult, run_batch, warn_failures
-from fastopt.models import core
 from fastopt.models.families import Family, NegativeBinomial, Tweedie, resolve
+from fastopt.models.irls import core
 from fastopt.status import Status
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def glm_many(
 
 def _is_plain(family: Family, l2: float, rows: int, columns: int) -> bool:
     """Whether the loop alone makes the whole fit, and one fit is too small to use the threads."""
-    if (family.name == "negative_binomial" and family.theta is None) or (family.classes and l2):
+    if family.estimates_theta or (family.classes and l2):
         return False
     bounded = LocalModel(Chunk(DenseDesign(np.empty((0, 0))), ()), family).bounded
     small = rows * ((columns + 20) * family.predictors) ** 2 < 1e9

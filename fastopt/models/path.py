@@ -12,11 +12,12 @@ import numpy as np
 from _fastopt.arrays import as_double, require_finite
 from _fastopt.memory import require_memory
 from fastopt.batch import run_batch, warn_failures
-from fastopt.models import core, rescue, solvers
-from fastopt.models.front import open_source
-from fastopt.models.path_result import GLMPath
-from fastopt.models.penalised import Request, Solution, balanced
-from fastopt.models.sources import add, intercept_only, mapped
+from fastopt.models.glm import open_source
+from fastopt.models.irls import core, rescue
+from fastopt.models.irls.sources import add, intercept_only, mapped
+from fastopt.models.results.path import GLMPath
+from fastopt.models.solvers import choice
+from fastopt.models.solvers.direct import Request, Solution, balanced
 from fastopt.status import Status
 
 __all__ = ["GLMPath", "glm_path"]
@@ -113,7 +114,7 @@ def follow(
         alphas = checked_strengths(alphas)
 
     l1, l2 = n * alphas * l1_ratio, n * alphas * (1 - l1_ratio)
-    solver = solvers.solver_for(data, family, source.matrix, l1_ratio > 0, l1_ratio < 1, path=True)
+    solver = choice.solver_for(data, family, source.matrix, l1_ratio > 0, l1_ratio < 1, path=True)
     order = np.argsort(-alphas, kind="stable")
     solutions: list[Any] = [None] * len(alphas)
 
@@ -170,8 +171,7 @@ def checked_strengths(alphas: Any) -> np.ndarray:
 
 def unpenalised(source: Any, tol: Any, maxiter: Any) -> Solution:
     """A strength of zero takes an ordinary fit, which looks for aliasing and separation."""
-    fit = solvers.fit(source.data, source.family, source.matrix, tol=tol, maxiter=maxiter)
+    fit = choice.fit(source.data, source.family, source.matrix, tol=tol, maxiter=maxiter)
     if fit.family.classes:
-        lines = np.pad(fit.beta.reshape(fit.family.predictors, -1), [(1, 0), (0, 0)])
-        fit.beta, fit.family = (lines - lines.mean(axis=0)).ravel(), fit.family.with_all_rows()
+        fit.beta, fit.family = core.all_rows(fit.family, fit.beta), fit.family.with_all_rows()
     return Solution.of(fit)

@@ -9,12 +9,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from _fastopt import errors
-from fastopt.models import solvers
-from fastopt.models.columns import abridged, categorise
-from fastopt.models.frames import as_matrix, numeric_columns
-from fastopt.models.local import Local
-from fastopt.models.messages import ENDINGS
+from fastopt.models.data.columns import abridged, categorise
+from fastopt.models.data.frames import as_matrix, numeric_columns
+from fastopt.models.data.local import Local
 from fastopt.models.monitor import Monitor
+from fastopt.models.results.messages import ENDINGS
+from fastopt.models.solvers import choice
 from fastopt.status import Status
 
 SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
@@ -86,7 +86,7 @@ def solve(model: Any, source: Local, l1: float, l2: float, start: Any, tol: Any 
     """Fit without the statistics that an estimator does not show, and warn of a failure."""
     monitor = Monitor(progress=True) if model.verbose else None
     try:
-        fit = solvers.fit(
+        fit = choice.fit(
             source.data,
             source.family,
             source.matrix,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastopt import ConvergenceWarning, Status, glm, glm_many
+from fastopt import ConvergenceWarning, Status, glm, glm_many, glm_path
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(100, 2))
@@ -37,3 +37,9 @@ def test_an_answer_that_doubles_can_hold_is_right(x_unit, y_unit, cov):
 @pytest.mark.parametrize("y", [[0, 0, 0, 0], [1, 1, 3, 3]])
 def test_a_perfect_fit_is_not_taken_for_underflow(y):
     assert glm([-1, -1, 1, 1], y, "gaussian").success
+
+
+def test_a_path_whose_coefficients_overflow_is_a_failure():
+    with pytest.warns(ConvergenceWarning):
+        path = glm_path(X * 1e-320, Y, "gaussian", alphas=[0])
+    assert not path.success.any()

@@ -1,0 +1,169 @@
+"""The data arguments of `glm`, read and checked to describe the same rows, but not yet encoded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastopt.chunks import join_rows, take_rows
+from fastopt.models.data.columns import Categories, abridged, categorise, missing_rows, read_column
+from fastopt.models.data.encoders import read_array
+from fastopt.models.data.frames import (
+    as_matrix,
+    count_frame_rows,
+    is_frame,
+    is_pandas,
+    lone_column,
+    open_frame,
+    read_table,
+)
+
+
+class Rows:
+    """`features` is a matrix or a table of columns; `vectors` holds y, weights, offset and groups.
+
+    `columns` names the columns of a matrix that came from a frame. `kept` marks the original rows
+    that are left, and is None where none was dropped.
+    """
+
+    __slots__ = ("columns", "features", "kept", "vectors")
+
+    def __init__(self, features: Any, vectors: dict[str, Any], columns: Any = None) -> None:
+        self.features = features
+        self.vectors = vectors
+        self.columns = columns
+        self.kept: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return self.parts()[0].shape[0]
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        return self._rebuilt([take_rows(part, rows) for part in self.parts()])
+
+    def parts(self) -> list[Any]:
+        table = self.features.values() if isinstance(self.features, dict) else [self.features]
+        return [*table, *self.vectors.values()]
+
+    def join(self, other: "Rows") -> "Rows":
+        """These rows, and then the other's."""
+        pairs = zip(self.parts(), other.parts(), strict=True)
+        return self._rebuilt([join_parts(*pair) for pair in pairs])
+
+    def _rebuilt(self, parts: list[Any]) -> "Rows":
+        split = len(parts) - len(self.vectors)
+        named = isinstance(self.features, dict)
+        features = dict(zip(self.features, parts[:split], strict=True)) if named else parts[0]
+        return Rows(features, dict(zip(self.vectors, parts[split:], strict=True)), self.columns)
+
+
+def read_rows(X: Any, given: dict[str, Any], data: Any, missing: str, formula: Any = None) -> Rows:
+    """Read X and the vectors in `given`, which may be names of columns of `data` or else of X."""
+    if missing != "raise" and missing != "drop":
+        raise ValueError(f'missing must be "raise" or "drop", but it is {missing!r}.')
+    taken = [value for value in given.values() if isinstance(value, str)] if data is None else ()
+    if formula is not None:
+        frame = open_frame(X)
+        names = [*formula.response.columns, *formula.columns]
+        rows = Rows(read_table(frame, list(dict.fromkeys(names))), {})
+    else:
+        rows = read_features(X, taken)
+
+    count = len(rows)
+    if isinstance(rows.features, dict):
+        for name, column in rows.features.items():
+            require_rows(column, f"Column {name!r}", count)
+    for name, values in given.items():
+        rows.vectors[name] = read_vector(values, name, X, data, count)
+    if missing == "drop":
+        rows = without_missing(rows)
+    if formula is not None:
+        rows.vectors["y"] = formula.read_response(rows.features)
+    return rows
+
+
+def read_features(X: Any, taken: Sequence[str]) -> Rows:
+    if type(X) is np.ndarray and X.ndim == 2:
+        return Rows(X, {})
+    if hasattr(type(X), "tocsr"):
+        return Rows(X.tocsr(), {})
+    if not is_frame(X) and not is_frame(X := lone_column(X, "x0")):
+        return Rows(read_array(X), {})
+    if not taken and (whole := as_matrix(X)):
+        return Rows(whole[0], {}, whole[1])
+    frame = open_frame(X)
+    if names := [name for name in frame if name not in taken]:
+        return Rows(read_table(frame, names), {})
+    return Rows(np.empty((count_frame_rows(X), 0)), {}, [])
+
+
+def read_vector(values: Any, name: str, X: Any, data: Any, count: int | None) -> Any:
+    """One value for each of the `count` rows of X."""
+    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "fiub":
+        if isinstance(values, str):
+            values = named_column(values, name, X if data is None else data)
+        require_same_index(values, name, X)
+        values = read_column(values, name)
+        if name == "offset" and values.shape == ():
+            values = np.full(count or 0, values)
+        if len(values.shape) != 1 and not (name == "y" and values.shape[1:] == (2,)):
+            raise ValueError(f"{name} must have one value a row, but its shape is {values.shape}.")
+        if name in ("weights", "offset") and isinstance(values, Categories):
+            raise TypeError(f"{name} must be numbers, but it holds {abridged(values.levels, 2)}.")
+    require_rows(values, name, count)
+    return values
+
+
+def read_groups(groups: Any, X: Any, data: Any, kept: np.ndarray | None, count: int) -> Categories:
+    """Cluster labels for the rows of a fit, given for those or for all the original rows."""
+    labels = read_vector(groups, "groups", X, data, None)
+    if kept is not None and labels.shape == kept.shape:
+        labels = labels[kept]
+    require_rows(labels, "groups", count)
+    if getattr(labels, "dtype", None) == np.float64 and (abs(labels) > 2**53).any():
+        raise ValueError("groups has numbers too large to tell apart. Convert it to text.")
+    return categorise(labels)
+
+
+def named_column(column: str, name: str, frame: Any) -> Any:
+    if not is_frame(frame):
+        raise TypeError(f"{name}={column!r} names a column, but there is no frame to take it from.")
+    frame = open_frame(frame)
+    if column not in frame:
+        raise ValueError(f"{name}={column!r} is not among the columns {abridged(list(frame))}.")
+    return frame[column]
+
+
+def require_rows(values: Any, name: str, count: int | None) -> None:
+    if count is not None and values.shape[:1] != (count,):
+        raise ValueError(f"{name} has the shape {values.shape}, but X has {count} rows.")
+
+
+def require_same_index(values: Any, name: str, X: Any) -> None:
+    """Pairing by position and pairing by label both have their users, so neither is assumed."""
+    if not (is_pandas(values) and is_pandas(X)):
+        return
+    if not values.index.equals(X.index) and len(values) == len(X):
+        raise ValueError(
+            f"The index of {name} differs from that of X, so their rows may not correspond. "
+            f"Pass {name}.loc[X.index] to pair them by label, or {name}.to_numpy() by position."
+        )
+
+
+def without_missing(rows: Rows) -> Rows:
+    kept = ~np.logical_or.reduce([missing_rows(part) for part in rows.parts()])
+    if kept.all():
+        return rows
+    rows = rows[kept]
+    rows.kept = kept
+    return rows
+
+
+def join_parts(first: Any, second: Any) -> Any:
+    """One column after another. Levels keep a declared order that covers both, or are sorted."""
+    if not isinstance(first, Categories) and not isinstance(second, Categories):
+        return join_rows([first, second])
+    first, second = categorise(first), categorise(second)
+    levels = max(first.levels, second.levels, key=len)
+    if len(everything := {*first.levels, *second.levels}) > len(levels):
+        levels = sorted(everything)
+    return Categories(np.concatenate([first.recoded(levels), second.recoded(levels)]), levels)

@@ -1,0 +1,1 @@
+"""What a fit returns: estimates, messages, predictions, tables and plots."""

@@ -1,0 +1,1 @@
+"""Penalised and wide fits, other minimisers, and the choice among them and plain IRLS."""
