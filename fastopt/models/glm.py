@@ -113,7 +113,7 @@ def glm(
     """
     kind = "model" if cov == "model" and groups is None else covariance_kind(cov, groups)
     source = open_source(X, y, family, link, data, weights, offset, groups, intercept, missing)
-    if source.family.classes and not (l1 or l2):
+    if source.family.classes and not (l1 or l2 or firth):
         sample = source.data.sample
         require_repeats(source.family.classes, max(sample.count, sample.total))
     monitor = Monitor(progress) if history or progress else None

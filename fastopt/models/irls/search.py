@@ -93,7 +93,7 @@ class Search:
         """The step that the loop would have taken next."""
         return self._from_view(self.loop.last_step)
 
-    def penalty_matrix(self) -> NDArray[np.float64] | float:
+    def penalty_matrix(self) -> NDArray[np.floating] | float:
         """The Hessian of the ridge penalty."""
         if self.view_ridge is None:
             return 0.0

@@ -96,7 +96,7 @@ class Comparisons:
         return np.outer(scores, self.design.take(row, row + 1)).ravel()
 
 
-def _ends(family: Family, y: Array, mean: Array) -> tuple[Array, Array]:
+def _ends(family: Family, y: Array, mean: Array) -> tuple[NDArray[np.floating], Array]:
     """Return each row's s, or 0 if a finite η reaches its y, and its distance from that end."""
     if family.link in ("logit", "probit", "cloglog"):
         return (y == 1) * 1.0 - (y == 0), np.abs(y - mean)

@@ -78,12 +78,12 @@ def in_range(Design design not None, beta):
     cdef ndarray flat = as_double(beta, "beta")
     cdef const double* values = <const double*>PyArray_DATA(flat)
     cdef const double* scale = design.scales()
-    cdef Py_ssize_t size = flat.size, j
+    cdef Py_ssize_t size = flat.size, j, _
     # A coefficient may be rounding error beside the largest, and then its digits do not matter.
     cdef double largest = max_abs(size, values)
-    for j in range(size):
-        if isinf(values[j] * scale[j % design.columns]):
-            return False
-        if values[j] != 0 and largest * scale[j % design.columns] < SMALLEST:
-            return False
+    for _ in range(size // max(design.columns, 1)):
+        for j in range(design.columns):
+            if isinf(values[j] * scale[j]) or (values[j] != 0 and largest * scale[j] < SMALLEST):
+                return False
+        values += design.columns
     return True
