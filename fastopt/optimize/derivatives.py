@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from _fastopt.memory import require_memory
 from fastopt.optimize.assemble import make_function
 from fastopt.optimize.minimize import as_point
 
@@ -55,6 +56,7 @@ def hessian(fun: Any, x: ArrayLike, *, jac: Any = None, args: Any = ()) -> Array
            [24., 18.]])
     """
     x = as_point(x, "x")
+    require_memory(3 * x.nbytes * x.size)
     function, _ = make_function(fun, x.size, args, jac, None)
     if function.has_gradient:
         rows = [row.value for row in _differentiate(function.gradient_at, x, 1)]

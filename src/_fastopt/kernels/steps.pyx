@@ -133,7 +133,7 @@ cdef void blend_span(void* context, Py_ssize_t i, Py_ssize_t stop, double* sums)
 
 cdef int copy(Py_ssize_t n, const double* x, double* out) except -1 nogil:
     cdef Operands job = Operands(x, NULL, NULL, NULL, NULL, 0, 0, out)
-    return run(copy_span, &job, n, 2, 0, NULL)
+    return run(copy_span, &job, n, 2, 0, NULL) if n else 0
 
 
 cdef void copy_span(void* context, Py_ssize_t i, Py_ssize_t stop, double* sums) noexcept nogil:

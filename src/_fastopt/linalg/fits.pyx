@@ -12,7 +12,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport sqrt
 from numpy cimport PyArray_DATA, ndarray, npy_intp
 
-from _fastopt.arrays cimport empty
+from _fastopt.arrays cimport as_double, empty
 from _fastopt.kernels.groups cimport Steps, View, shifted
 from _fastopt.kernels.lane_fits cimport fit_lanes, fit_lanes_work
 from _fastopt.kernels.residuals cimport System, add_twofold_vector
@@ -207,11 +207,11 @@ def compress(ndarray a, ndarray b, ndarray weights):
     return summary
 
 
-def twofold_gradient(
-    ndarray a, ndarray b, ndarray weights, Py_ssize_t column, const double[::1] x,
-    const double[::1] scales,
-):
-    """Return the twofold gradient at x (see residuals.pxd), followed by the sum of squares."""
+def twofold_gradient(ndarray a, ndarray b, ndarray weights, Py_ssize_t column, point, factors):
+    """Return the twofold gradient at a point (see residuals.pxd), then the sum of squares."""
+    # Arrays that Dask has sent between processes may be unaligned.
+    cdef const double[::1] x = as_double(point, "x")
+    cdef const double[::1] scales = None if factors is None else as_double(factors, "scales")
     cdef System system = system_of(a, b, weights)
     if scales is not None:
         system.scales = &scales[0]
@@ -222,8 +222,9 @@ def twofold_gradient(
     return result
 
 
-def add_gradients(const double[::1] one, const double[::1] other):
-    result = np.array(one)
+def add_gradients(first, second):
+    cdef const double[::1] other = as_double(second, "gradient")
+    result = np.array(first)
     cdef double[::1] sums = result
     cdef Py_ssize_t n = sums.shape[0] // 2
     add_twofold_vector(n, &other[0], &sums[0])

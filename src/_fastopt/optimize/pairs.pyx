@@ -11,6 +11,7 @@ from libc.string cimport memmove
 from _fastopt.kernels.history cimport inner_products, weighted_sum
 from _fastopt.kernels.slabs cimport count_slabs, padded
 from _fastopt.kernels.steps cimport copy
+from _fastopt.memory cimport require_memory
 from _fastopt.optimize.curvature cimport has_curvature
 
 
@@ -21,6 +22,7 @@ cdef class Pairs(Curvature):
     def __init__(self, Py_ssize_t n, double init_scale, Py_ssize_t memory):
         cdef Py_ssize_t r
         Curvature.__init__(self, n, init_scale)
+        require_memory(16.0 * memory * (<double>memory + n))  # before the sizes below can overflow
         self.memory = memory
         self.gram = Rows(memory, 2 * memory)
         self.history = Rows(2 * memory, n)

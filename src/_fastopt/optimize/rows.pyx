@@ -17,6 +17,7 @@ cdef class Rows:
     """`count` vectors of n zeros."""
 
     def __init__(self, Py_ssize_t count, Py_ssize_t n):
+        require_memory(8.0 * n)
         self.stride = padded(n)
         # Rows a multiple of 4 kB apart would compete for the same cache sets.
         if self.stride % 512 == 0:
