@@ -164,6 +164,8 @@ def _response(y: ArrayLike, family: Any, link: str | None) -> tuple[Any, Any, Fa
     if resolved.name not in ("binomial", "multinomial"):
         return y, None, resolved
     values = np.asanyarray(y)
+    if values.dtype.kind == "c" or type(values) is not np.ndarray:
+        values = as_real(values, "y")  # which refuses complex and masked entries
     numeric = values.dtype.kind in "biuf"
     if numeric and not resolved.classes:
         labelled = (values < 0) | (values > 1) if family else (values != 0) & (values != 1)
