@@ -9,14 +9,15 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, NAN
 
 from _fastopt.simd cimport (
-    at_most, both, either, equal, invert, lane, lane_bits, lanes, larger, less, load,
-    load_first, magnitude, root, select, smaller, splat, store, store_first, vdouble, with_sign,
+    at_most, both, either, equal, invert, lane, lane_bits, lanes, larger, less, load, load_first,
+    magnitude, prefetch, root, select, smaller, splat, store, store_first, vdouble, with_sign,
 )
 from _fastopt.status cimport CONVERGED, MAX_ITERATIONS, NOT_FINITE, STALLED
 
 cdef enum:
     SETBACKS = 12  # trials that raise |f| before the probing starts
     PROBES = 16
+    AHEAD = 64  # equations between a prefetch and its use
     FREE_ROUNDS = 8  # rounds before a bracketed step must be half the one before
     WIDE_ROUNDS = 12  # rounds before a bracket that spans magnitudes is bisected geometrically
     ZERO_ROUNDS = 16  # rounds between tries of x = 0, which has no relative neighbourhood
@@ -262,12 +263,19 @@ cdef inline void write(double* p, Py_ssize_t count, vdouble a) noexcept nogil:
 
 
 cdef bint advance(const Round* r, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    cdef Py_ssize_t count, i = start
+    cdef Py_ssize_t count, line, i = start
     cdef int running = 0
     cdef Equations* e
     while i < end:
         count = min(lanes(r.fx), end - i)
         e = <Equations*>(r.state + STATE_NUMBERS * i)
+        # The loop's body is too long for the processor to look this far ahead by itself.
+        for line in range(max(1, STATE_NUMBERS * lanes(r.fx) // GROUP)):
+            prefetch(r.state + STATE_NUMBERS * (i + AHEAD) + line * GROUP)
+        prefetch(r.fx + i + AHEAD)
+        prefetch(r.trial + i + AHEAD)
+        if r.slope != NULL:
+            prefetch(r.slope + i + AHEAD)
         if r.number == 0 or lane_bits(is_running(e)):
             ft = read(r.fx + i, count)
             slope = number(NAN) if r.slope == NULL else read(r.slope + i, count)
