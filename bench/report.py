@@ -27,6 +27,11 @@ class Row(NamedTuple):
         return self.theirs / self.ours
 
     @property
+    def is_a_race(self) -> bool:
+        """Whether the row sets a time against another library's, with a target."""
+        return self.unit == "s" and (self.target or 0) >= 1 and self.peer != "the limit"
+
+    @property
     def missed(self) -> bool:
         return self.target is not None and self.ratio < self.target
 
@@ -60,7 +65,7 @@ def draw(rows: list[Row], path: Path) -> None:
     """One dot for each job timed beside a peer, in a strip for each area."""
     from matplotlib.figure import Figure
 
-    timed = [row for row in rows if row.unit == "s" and (row.target or 0) >= 1]
+    timed = [row for row in rows if row.is_a_race]
     areas = list(dict.fromkeys(row.area for row in timed))
     figure = Figure(figsize=(8, 1.2 + 0.4 * len(areas)), layout="constrained")
     axes = figure.subplots()

@@ -1,6 +1,6 @@
 """Run the benchmarks, print the ratios, and rewrite the figures of docs/performance.md.
 
-python bench/run.py              # every area, about half an hour
+python bench/run.py              # every area, about fifteen minutes
 python bench/run.py linalg glm   # these areas; the others keep their last rows in build/bench
 python bench/run.py --avx2       # the same under AVX2, against OpenBLAS's Haswell kernels
 """
@@ -37,7 +37,7 @@ def load(folder: str) -> list[dict]:
 
 
 def rows_of(runs: list[dict]) -> list[Row]:
-    return [Row(*row) for run in runs for row in run["rows"]]
+    return sorted((Row(*row) for run in runs for row in run["rows"]), key=lambda row: row.area)
 
 
 def tally(rows: list[Row]) -> str:
@@ -59,13 +59,13 @@ def machine_section(machine: dict) -> str:
 
 
 def avx2_section(rows: list[Row]) -> str:
-    timed = [row for row in rows if row.unit == "s" and row.target and row.target >= 1]
-    eased = [row._replace(target=max(1, 0.75 * row.target)) for row in timed]
+    eased = [row._replace(target=max(1, 0.75 * row.target)) for row in rows if row.is_a_race]
+    areas = "; ".join(dict.fromkeys(row.area for row in eased))
     return (
         "## Under AVX2\n\nWith `FASTOPT_ISA=avx2`, against OpenBLAS's Haswell kernels, each target "
-        f"is three quarters of the one above, and at least 1×. {tally(eased)} The median ratio is "
-        f"{median(row.ratio for row in eased):.1f}×. The misses:\n\n"
-        + table([row for row in eased if row.missed])
+        f"is three quarters of the one above, and at least 1×. Areas measured: {areas}. "
+        f"{tally(eased)} The median ratio is {median(row.ratio for row in eased):.1f}×. "
+        "The misses:\n\n" + table([row for row in eased if row.missed])
     )
 
 

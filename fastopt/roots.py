@@ -44,8 +44,8 @@ def find_root(
 ) -> Result:
     """Solve f(x) = 0 by Newton's method, or by the secant method if `fprime` is not given.
 
-    Steps that raise |f| or leave its domain are shortened. Once f has changed sign, the search
-    stays inside that bracket. A pole, a jump or a minimum of |f| is never reported as a root.
+    Steps that take f away from zero or out of its domain are shortened. Once f has changed sign,
+    the search stays inside that bracket. A pole, a jump or a near miss is not taken for a root.
 
     Parameters
     ----------

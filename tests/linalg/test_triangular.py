@@ -25,7 +25,8 @@ def test_every_size(rng, order, lower, dtype):
             x = fastopt.solve_triangular(t, b, lower=lower)
             assert x.dtype == dtype
             assert backward_error(t, x, b) < 3
-            expected = scipy.linalg.solve_triangular(t, b, lower=lower)
+            # SciPy 1.13 refuses an empty system.
+            expected = scipy.linalg.solve_triangular(t, b, lower=lower) if n else b
             assert_allclose(x, expected, 0, 200 * np.finfo(dtype).eps)
 
 
