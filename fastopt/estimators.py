@@ -70,7 +70,9 @@ class LogisticRegression(linear_model.LogisticRegression):
                 "Use another solver, or wrap the estimator in a OneVsRestClassifier."
             )
         if synthetic:
-            X = with_constant(X, self.intercept_scaling)
+            scaling = getattr(self, "intercept_scaling", "deprecated")
+            scaling = 1.0 if scaling == "deprecated" else scaling
+            X = with_constant(X, scaling)
         family = "binomial" if len(classes) == 2 else "multinomial"
         intercept = self.fit_intercept and not synthetic
         start = self._start(len(classes), X.shape[1], l1 + l2 > 0) if self.warm_start else None
@@ -81,7 +83,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         if len(classes) > 2:
             params = symmetric(params, len(classes), intercept)
         if synthetic:
-            params[:, 0] *= self.intercept_scaling
+            params[:, 0] *= scaling
         self.classes_ = classes
         self.coef_ = params[:, 1:].copy() if self.fit_intercept else params
         self.intercept_ = params[:, 0].copy() if self.fit_intercept else np.zeros(len(params))
@@ -96,7 +98,13 @@ class LogisticRegression(linear_model.LogisticRegression):
         if penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         ratio = 0.0 if penalty == "l2" else 1.0 if penalty == "l1" else self.l1_ratio or 0.0
-        return ratio / self.C, (1 - ratio) / self.C
+        # scikit-learn 1.10 deprecates C for alpha = 1 / C.
+        alpha = getattr(self, "alpha", 1.0)
+        if getattr(self, "C", "deprecated") != "deprecated":
+            if alpha != 1:
+                raise ValueError("Set either alpha or the deprecated C, but not both.")
+            alpha = 1 / self.C
+        return ratio * alpha, (1 - ratio) * alpha
 
     def _start(self, classes: int, width: int, penalised: bool) -> np.ndarray | None:
         """The last fit's coefficients, in the layout of `glm`."""

@@ -8,7 +8,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from _fastopt.arrays cimport vector_from
+from _fastopt.arrays cimport as_double, vector_from
 from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.kernels.residuals cimport add_gradient, add_twofold_vector, gradient_work
 from _fastopt.kernels.vector cimport norm, scale
@@ -88,7 +88,8 @@ cdef double ask_remote(
     cdef const System* system = basis.system
     cdef Py_ssize_t n = system.n
     scales = None if system.scales == NULL else vector_from(n + system.k, system.scales)
-    cdef const double[::1] sums = (<object>basis.remote)(column, vector_from(2 * n, x), scales)
+    answer = (<object>basis.remote)(column, vector_from(2 * n, x), scales)
+    cdef const double[::1] sums = as_double(answer, "gradient")
     memcpy(total, &sums[0], 2 * n * sizeof(double))
     return sums[2 * n]
 
