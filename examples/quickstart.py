@@ -1,6 +1,7 @@
 """Fit a logistic regression to the Wisconsin breast cancer data, beside scikit-learn."""
 
 import timeit
+import warnings
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
@@ -18,6 +19,7 @@ fit = fastopt.glm(columns, cancer.target_names[y])
 print(fit.summary())
 
 # This is scikit-learn's fastest solver on these data, unpenalised and run to the same optimum.
+warnings.simplefilter("ignore", FutureWarning)  # its newest release spells C differently
 peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
 ours = min(timeit.repeat(lambda: fastopt.glm(X, y), number=1, repeat=200))
 theirs = min(timeit.repeat(lambda: peer.fit(X, y), number=1, repeat=50))
