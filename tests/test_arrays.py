@@ -3,6 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 from _fastopt.arrays import as_double, as_real, require_finite
 
@@ -33,6 +34,7 @@ def test_other_real_input_becomes_plain_float64(values):
 @pytest.mark.parametrize(
     "values, message",
     [
+        (scipy.sparse.eye_array(2), "a is sparse"),
         ([1j], "a is complex"),
         (["1"], "a must hold real numbers"),
         ([1.0, None], r"a\[1\] is None"),

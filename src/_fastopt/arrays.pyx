@@ -33,6 +33,8 @@ cdef ndarray plain_array(object values, str name):
     # A masked array exists only once numpy.ma is imported, which is too slow to do here.
     if isinstance(values, ndarray) and "numpy.ma" in sys.modules and np.ma.is_masked(values):
         raise TypeError(f"{name} has masked entries. Fill or drop them first.")
+    if not isinstance(values, (list, tuple, float)) and hasattr(type(values), "toarray"):
+        raise TypeError(f"{name} is sparse, and this call is dense. Pass {name}.toarray().")
     try:
         return cnp.PyArray_FROM_OF(values, cnp.NPY_ARRAY_ENSUREARRAY)
     except ValueError as error:
