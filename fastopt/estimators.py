@@ -70,7 +70,7 @@ class LogisticRegression(linear_model.LogisticRegression):
                 "Use another solver, or wrap the estimator in a OneVsRestClassifier."
             )
         if synthetic:
-            scaling = getattr(self, "intercept_scaling", "deprecated")
+            scaling: Any = getattr(self, "intercept_scaling", "deprecated")
             scaling = 1.0 if scaling == "deprecated" else scaling
             X = with_constant(X, scaling)
         family = "binomial" if len(classes) == 2 else "multinomial"
