@@ -44,6 +44,10 @@ def quantity(value: float, unit: str) -> str:
     return f"{float(f'{value:.3g}'):g} {unit}"
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.0f}×"
+
+
 def markdown(grid: list[list[str]]) -> str:
     """A table under its header row, padded so that it also reads in a terminal."""
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
@@ -52,11 +56,11 @@ def markdown(grid: list[list[str]]) -> str:
 
 
 def table(rows: list[Row]) -> str:
-    grid = [["Job", "fastopt", "Fastest peer", "Peer", "Ratio", "Target", ""]]
+    grid = [["Job", "fastopt", "Against", "Theirs", "Ratio", "Target", ""]]
     for row in rows:
         target = "" if row.target is None else f"{row.target:.3g}×"
         ours, theirs = quantity(row.ours, row.unit), quantity(row.theirs, row.unit)
-        ratio = f"{row.ratio:.2f}×" if row.ratio < 10 else f"{row.ratio:.0f}×"
+        ratio = times(row.ratio)
         grid.append([row.job, ours, row.peer, theirs, ratio, target, "**miss**" * row.missed])
     return markdown(grid)
 

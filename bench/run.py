@@ -1,8 +1,7 @@
-"""Run the benchmarks, print the ratios, and rewrite the figures of docs/performance.md.
+"""Run the benchmarks, and rewrite the figures of docs/performance.md and docs/timings.md.
 
-python bench/run.py              # every area, about fifteen minutes
-python bench/run.py linalg glm   # these areas; the others keep their last rows in build/bench
-python bench/run.py --avx2       # the same under AVX2, against OpenBLAS's Haswell kernels
+python bench/run.py                    # everything, in about half an hour
+python bench/run.py glm breadth/dense  # these areas; the others keep their rows in build/bench
 """
 
 import argparse
@@ -14,38 +13,55 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 
-from report import Row, draw, rewrite_page, table
+from report import Row, draw, markdown, rewrite_page, table, times
+
+from _fastopt.dispatch import ISA
 
 BENCH = Path(__file__).parent
 ROWS = BENCH.parent / "build" / "bench"
-AREAS = sorted(path.stem.removeprefix("test_") for path in BENCH.glob("test_*.py"))
+AREAS = {
+    path.relative_to(BENCH).with_stem(path.stem.removeprefix("test_")).as_posix()[:-3]: path
+    for path in sorted(BENCH.rglob("test_*.py"))
+}
+# These set no target against another library, so a narrower instruction set has none either.
+WIDEST_ONLY = ("breadth/", "interrupts", "never_slower", "scaling")
+ENVIRONMENTS = {"default": {}, "avx2": {"FASTOPT_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}}
 
 
-def measure(area: str, avx2: bool) -> None:
+def measure(area: str, build: str) -> None:
     """Run one area in a process of its own, so that no other area's threads are about."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
-    if avx2:
-        environment |= {"FASTOPT_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
-    path = ROWS / ("avx2" if avx2 else "default") / f"{area}.json"
+    path = ROWS / build / f"{area}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "pytest", "-q", BENCH / f"test_{area}.py", f"--rows={path}"]
-    subprocess.run(command, env=environment, check=True)
+    command = [sys.executable, "-m", "pytest", "-q", AREAS[area], f"--rows={path}"]
+    subprocess.run(command, env=environment | ENVIRONMENTS[build], check=True)
 
 
-def load(folder: str) -> list[dict]:
-    return [json.loads(path.read_text()) for path in sorted((ROWS / folder).glob("*.json"))]
+def load(build: str) -> dict[str, dict]:
+    paths = {area: ROWS / build / f"{area}.json" for area in AREAS}
+    return {area: json.loads(path.read_text()) for area, path in paths.items() if path.exists()}
 
 
-def rows_of(runs: list[dict]) -> list[Row]:
-    return sorted((Row(*row) for run in runs for row in run["rows"]), key=lambda row: row.area)
+def rows_of(runs: dict[str, dict]) -> list[Row]:
+    """The sweeps follow the rows with targets of their own."""
+    rows = [
+        Row("Sweep: " * area.startswith("breadth/") + title, *rest)
+        for area, run in runs.items()
+        for title, *rest in run["rows"]
+    ]
+    return sorted(rows, key=lambda row: (row.area.startswith("Sweep"), row.area))
+
+
+def by_area(rows: list[Row]) -> dict[str, list[Row]]:
+    return {area: list(group) for area, group in groupby(rows, key=lambda row: row.area)}
 
 
 def tally(rows: list[Row]) -> str:
     aimed = [row for row in rows if row.target is not None]
-    return f"{sum(not row.missed for row in aimed)} of {len(aimed)} targets are met."
+    return f"{sum(not row.missed for row in aimed)} of {len(aimed)}" if aimed else ""
 
 
-def machine_section(machine: dict) -> str:
+def describe(machine: dict) -> str:
     versions = ", ".join(f"{name} {number}" for name, number in machine["versions"].items())
     pools = {
         f"{pool['internal_api']} {pool.get('architecture') or ''}".strip()
@@ -53,20 +69,40 @@ def machine_section(machine: dict) -> str:
         for pool in machine["pools"]
     }
     return (
-        f"## Machine\n\n{machine['processor']}, {machine['threads']} threads, {machine['isa']}. "
+        f"{machine['processor']}, {machine['threads']} threads, {machine['isa']}. "
         f"Python {machine['python']}, {versions}. Thread pools: {', '.join(sorted(pools))}."
     )
 
 
-def avx2_section(rows: list[Row]) -> str:
-    eased = [row._replace(target=max(1, 0.75 * row.target)) for row in rows if row.is_a_race]
-    areas = "; ".join(dict.fromkeys(row.area for row in eased))
-    return (
-        "## Under AVX2\n\nWith `FASTOPT_ISA=avx2`, against OpenBLAS's Haswell kernels, each target "
-        f"is three quarters of the one above, and at least 1×. Areas measured: {areas}. "
-        f"{tally(eased)} The median ratio is {median(row.ratio for row in eased):.1f}×. "
-        "The misses:\n\n" + table([row for row in eased if row.missed])
-    )
+def summary(rows: list[Row], narrow: list[Row]) -> str:
+    grid = [["Area", "Worst", "Median", "Best", "Targets met", "Under AVX2"]]
+    for area, group in by_area(rows).items():
+        ratios = [row.ratio for row in group if row.is_a_race]
+        spread = [times(pick(ratios)) if ratios else "" for pick in (min, median, max)]
+        if met := tally(group):
+            grid.append([area, *spread, met, tally(by_area(narrow).get(area, []))])
+    return markdown([*grid, ["All", "", "", "", tally(rows), tally(narrow)]])
+
+
+def misses(rows: list[Row], narrow: list[Row]) -> str:
+    missed = rows + [row._replace(job=f"AVX2: {row.job}") for row in narrow]
+    missed = sorted((row for row in missed if row.missed), key=lambda row: row.ratio / row.target)
+    return table(missed)
+
+
+def publish(runs: dict[str, dict], rows: list[Row], narrow: list[Row]) -> None:
+    draw(rows, BENCH.parent / "docs" / "figures" / "performance.png")
+    chart = "![Each job's ratio to the fastest peer, by area](figures/performance.png)"
+    results = ["## Results", describe(runs["glm"]["machine"]), chart, summary(rows, narrow)]
+    rewrite_page("performance.md", [*results, "## Misses", misses(rows, narrow)])
+
+    seeds = {run["seed"] for area, run in runs.items() if area.startswith("breadth/")}
+    sections = [f"The sweeps ran with `--seed` {', '.join(map(str, sorted(seeds)))}."]
+    for area, group in by_area(rows).items():
+        if area.startswith("Sweep"):
+            group.sort(key=lambda row: row.ratio)
+        sections += [f"## {area}", table(group)]
+    rewrite_page("timings.md", sections)
 
 
 def main() -> None:
@@ -74,26 +110,25 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("areas", nargs="*", default=AREAS, help=", ".join(AREAS))
-    parser.add_argument("--avx2", action="store_true")
-    parser.add_argument("--no-run", action="store_true", help="only report the last rows")
+    builds = list(ENVIRONMENTS) if ISA == "avx512" else ["default"]
+    parser.add_argument(
+        "--builds", nargs="*", choices=builds, default=builds, help="with none, only report"
+    )
     arguments = parser.parse_args()
-    for area in () if arguments.no_run else arguments.areas:
-        measure(area, arguments.avx2)
+    for build in arguments.builds:
+        for area in arguments.areas:
+            if build == "default" or not area.startswith(WIDEST_ONLY):
+                measure(area, build)
 
     runs = load("default")
     rows = rows_of(runs)
-    print(table(rows), tally(rows), sep="\n")
-    if len(runs) < len(AREAS):
-        print("The page is left as it is until every area has rows.")
-        return
-    draw(rows, BENCH.parent / "docs" / "figures" / "performance.png")
-    sections = [machine_section(runs[0]["machine"]), tally(rows)]
-    sections.append("![Each job's ratio to the fastest peer, by area](figures/performance.png)")
-    for area, group in groupby(rows, key=lambda row: row.area):
-        sections.append(f"## {area}\n\n{table(list(group))}")
-    if narrow := rows_of(load("avx2")):
-        sections.append(avx2_section(narrow))
-    rewrite_page("performance.md", sections)
+    narrow = [row for row in rows_of(load("avx2")) if row.is_a_race]
+    narrow = [row._replace(target=max(1, 0.75 * row.target)) for row in narrow]
+    print(summary(rows, narrow), misses(rows, narrow), sep="\n\n")
+    if len(runs) == len(AREAS):
+        publish(runs, rows, narrow)
+    else:
+        print("The pages are left as they are until every area has rows.")
 
 
 if __name__ == "__main__":
