@@ -14,3 +14,5 @@ autodoc_default_options = {
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
+napoleon_use_rtype = False
+default_role = "py:obj"  # so that a name in backticks links to its entry
