@@ -7,7 +7,7 @@ import timeit
 import numpy as np
 import pytest
 from conftest import rows as measured
-from glm_peers import bernoulli, close_to, contenders, correlated, signal, solvers
+from glm_peers import bernoulli, close_to, contenders, correlated, respond, signal, solvers
 from sklearn.linear_model import LogisticRegression
 
 import fastopt
@@ -78,19 +78,14 @@ def test_against_default_lbfgs_on_its_best_case(compare, rng):
 )
 def test_families(compare, rng, family, link):
     X = correlated(rng, 50_000, 20)
-    eta = signal(rng, X, 0.5)
-    y = rng.gamma(4, (1 / (4 + eta) if link == "inverse" else np.exp(eta)) / 4)
-    if family == "binomial":
-        y = bernoulli(rng, 3 * eta)
-    elif family not in ("gamma", "gaussian", "inverse_gaussian"):
-        y = rng.poisson(y).astype(float)
+    y = respond(rng, X, family, link)
     race(compare, f"{family}, {link} link, 50,000 × 20", 4, X, y, family, link)
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(50_000, 20, 4), (5000, 30, 10)])
 def test_multinomial(compare, rng, rows, columns, classes):
     X = correlated(rng, rows, columns)
-    y = np.argmax([signal(rng, X, 1) + rng.gumbel(size=rows) for _ in range(classes)], axis=0)
+    y = respond(rng, X, "multinomial", classes=classes)
     job = f"multinomial, {rows:,} × {columns}, {classes} classes"
     race(compare, job, 4, X, y, "multinomial", "logit")
 

@@ -5,51 +5,28 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from glm_peers import bernoulli, close_to, contenders, correlated, scikit_learn, signal
-from glum import GeneralizedLinearRegressor
+from glm_peers import (
+    close_to,
+    contenders,
+    correlated,
+    glum,
+    path_solvers,
+    respond,
+    scikit_learn,
+    signal,
+    solvers,
+    words,
+)
 from scipy import sparse
 from sklearn import linear_model
 
 import fastopt
 
 
-def words(rng, rows, columns, per_row):
-    """Counts of words whose frequencies follow Zipf's law."""
-    shares = 1 / (np.arange(columns) + 10)
-    chosen = rng.choice(columns, rows * per_row, p=shares / shares.sum()).astype(np.intc)
-    places = np.arange(rows, dtype=np.intc).repeat(per_row), chosen
-    return sparse.csr_matrix((np.ones(len(chosen)), places), shape=(rows, columns))
-
-
-def respond(rng, X, family, relevant=None):
-    eta = signal(rng, X[:, :relevant], 1.5)
-    if family == "poisson":
-        return rng.poisson(np.exp(eta / 3)).astype(float)
-    return bernoulli(rng, eta) if family == "binomial" else eta + rng.standard_normal(len(eta))
-
-
-def flat(model):
-    return np.append(model.intercept_, model.coef_)
-
-
-def glum(X, y, family, l1, l2, tol, **settings):
-    strength = {"alpha": (l1 + l2) / len(y), "l1_ratio": l1 / (l1 + l2 or 1)}
-    model = GeneralizedLinearRegressor(family=family, gradient_tol=tol, **strength, **settings)
-    return flat(model.fit(X, y))
-
-
 def logistic(X, y, l1, l2, solver, tol):
     settings = {"C": 1 / (l1 + l2), "l1_ratio": l1 / (l1 + l2), "fit_intercept": False}
     model = linear_model.LogisticRegression(solver=solver, tol=tol, max_iter=1000, **settings)
     return model.set_params(random_state=0).fit(X, y).coef_[0]
-
-
-def least_squares(X, y, l1, l2, tol):
-    if l1:
-        model = linear_model.Lasso(l1 / len(y), tol=tol, max_iter=100_000)
-    else:
-        model = linear_model.Ridge(l2, tol=tol)
-    return flat(model.fit(X, y))
 
 
 def race(compare, job, target, ours, candidates):
@@ -59,17 +36,19 @@ def race(compare, job, target, ours, candidates):
 
 @pytest.mark.parametrize(
     "rows, columns, per_row, family",
-    [(2000, 50, 4, "binomial"), (100_000, 300, 10, "binomial"), (100_000, 1000, 10, "poisson")],
+    [
+        (2000, 50, 4, "binomial"),
+        (100_000, 300, 10, "binomial"),
+        (100_000, 1000, 10, "poisson"),
+        (100_000, 2000, 10, "binomial"),
+    ],
 )
 def test_sparse(compare, rng, rows, columns, per_row, family):
     X = words(rng, rows, columns, per_row)
     X.data = rng.uniform(0.5, 1.5, X.nnz)
     y, link = respond(rng, X, family), "logit" if family == "binomial" else "log"
-    candidates = {"glum": partial(glum, X.tocsc(), y, family, 0, 0)}
-    for solver in ("newton-cholesky", "lbfgs"):
-        candidates[f"scikit-learn {solver}"] = partial(scikit_learn, X, y, family, link, solver)
     job = f"sparse {family}, {rows:,} × {columns:,}"
-    race(compare, job, 2, lambda: fastopt.glm(X, y, family).params, candidates)
+    race(compare, job, 2, lambda: fastopt.glm(X, y, family).params, solvers(X, y, family, link))
 
 
 @pytest.mark.parametrize("rows, levels", [(5000, (8, 30)), (200_000, (20, 50, 1000))])
@@ -84,24 +63,11 @@ def test_categorical(compare, rng, rows, levels):
     dummies = pd.get_dummies(frame.iloc[:, 5:], drop_first=True, sparse=True, dtype=float)
     X = sparse.hstack([frame.iloc[:, :5].to_numpy(), dummies.sparse.to_coo()], format="csr")
     candidates = {
-        "glum": partial(glum, frame, y, "poisson", 0, 0, drop_first=True),
+        "glum": partial(glum, frame, y, "poisson", "log", drop_first=True),
         "scikit-learn": partial(scikit_learn, X, y, "poisson", "log", "newton-cholesky"),
     }
     job = f"categorical Poisson, {rows:,} rows, {sum(levels):,} levels"
     race(compare, job, 2, lambda: fastopt.glm(frame, y, "poisson").params, candidates)
-
-
-def glum_path(X, y, family, alphas, tol):
-    settings = {"alpha": list(alphas), "alpha_search": True, "l1_ratio": 1, "gradient_tol": tol}
-    model = GeneralizedLinearRegressor(family=family, **settings).fit(X, y)
-    return np.column_stack([model.intercept_path_, model.coef_path_])
-
-
-def scikit_learn_path(X, y, alphas, tol):
-    means = X.mean(axis=0)
-    settings = {"alphas": alphas, "tol": tol, "max_iter": 100_000, "copy_X": False}
-    w = linear_model.lasso_path(X - means, y - y.mean(), **settings)[1].T
-    return np.column_stack([y.mean() - w @ means, w])
 
 
 @pytest.mark.parametrize(
@@ -114,11 +80,7 @@ def test_path(compare, rng, rows, columns, family):
     X = np.asfortranarray(X)
     y = respond(rng, X, family, relevant=20)
     ours = partial(fastopt.glm_path, X, y, family, eps=1e-3 if rows > columns else 0.05)
-    alphas = ours().alphas
-    if family == "gaussian":
-        candidates = {"scikit-learn": partial(scikit_learn_path, X, y, alphas)}
-    else:
-        candidates = {"glum": partial(glum_path, X, y, family, alphas)}
+    candidates = path_solvers(X, y, family, 1, ours().alphas)
     job = f"{family} lasso path, {rows:,} × {columns:,}, 100 strengths"
     race(compare, job, 2, lambda: ours().params, candidates)
 
@@ -131,10 +93,12 @@ def test_wide(compare, rng, kind, family, penalty):
     y = respond(rng, X, family, relevant=30 if kind == "dense" else 1000)
     l1, l2 = (0, 10) if penalty == "ridge" else (20 if family == "gaussian" else 5, 0)
     if family == "gaussian":
-        candidates = {"scikit-learn": partial(least_squares, X, y, l1, l2)}
+        candidates = {
+            "scikit-learn": partial(scikit_learn, X, y, family, "identity", "", l1=l1, l2=l2)
+        }
     else:
-        solvers = ["liblinear"] if l1 else ["liblinear", "newton-cg", "lbfgs"]
-        candidates = {f"scikit-learn {s}": partial(logistic, X, y, l1, l2, s) for s in solvers}
+        names = ["liblinear"] if l1 else ["liblinear", "newton-cg", "lbfgs"]
+        candidates = {f"scikit-learn {s}": partial(logistic, X, y, l1, l2, s) for s in names}
     job = f"wide {kind} {family} {penalty}, {X.shape[0]:,} × {X.shape[1]:,}"
     # liblinear would penalise an intercept.
     fit = partial(fastopt.glm, X, y, family, l1=l1, l2=l2, intercept=family == "gaussian")
