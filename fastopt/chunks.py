@@ -23,7 +23,8 @@ FAN_IN = 32
 
 def is_dask(value: object) -> bool:
     """Whether value is a Dask collection. Dask is not imported."""
-    return hasattr(type(value), "__dask_graph__")
+    kind = type(value)  # failing to find an attribute is slow beside a small fit
+    return kind is not np.ndarray and value is not None and hasattr(kind, "__dask_graph__")
 
 
 class Chunks:

@@ -1,6 +1,8 @@
 """scikit-learn estimators on the fits of `fastopt.glm`."""
 
 # ruff: noqa: E402
+import inspect
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,23 +15,31 @@ require("sklearn")
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils._param_validation import Interval
+from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from _fastopt.glm.family import terms
-from fastopt.models.families import NegativeBinomial, Tweedie, resolve
-from fastopt.models.glm import glm
+from _fastopt.arrays import as_double, require_finite
+from _fastopt.glm.family import constant_deviance, terms
+from fastopt.models.data.columns import categorise
+from fastopt.models.data.rows import VectorReader
+from fastopt.models.families import resolve
+from fastopt.models.irls import core
 from fastopt.models.training import (
+    linear_predictors,
     read_labels,
-    read_training_data,
-    solve,
+    read_plain_target,
+    read_training_features,
+    read_weights,
     source_of,
-    validate_parameters,
+    train,
     without_nan,
 )
 
 __all__ = ["GLMRegressor", "LogisticRegression"]
+
+SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
+_valid: set[Any] = set()
 
 
 class LogisticRegression(linear_model.LogisticRegression):
@@ -52,15 +62,17 @@ class LogisticRegression(linear_model.LogisticRegression):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, and return it."""
-        validate_parameters(self)
+        self._check_parameters()
         l1, l2 = self._penalties()
-        X, y, weights = read_training_data(self, X, y, sample_weight)
-        classes, codes = read_labels(y)
+        classes, codes = read_labels(self, y)
+        X = read_training_features(self, X)
+        weights = read_weights(sample_weight, len(codes))
         if self.class_weight is not None:
+            totals = np.bincount(codes, weights).astype(float)
             factors = compute_class_weight(
-                self.class_weight, classes=classes, y=y, sample_weight=weights
+                self.class_weight, classes=classes, y=classes, sample_weight=totals
             )
-            weights = factors[codes.astype(np.intp)] * (1 if weights is None else weights)
+            weights = factors.take(codes) * (1 if weights is None else weights)
 
         # liblinear's intercept is the coefficient of a constant column, penalised like any other.
         synthetic = self.solver == "liblinear" and self.fit_intercept
@@ -77,7 +89,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         intercept = self.fit_intercept and not synthetic
         start = self._start(len(classes), X.shape[1], l1 + l2 > 0) if self.warm_start else None
         source = source_of(X, family, intercept, y=codes, weights=weights)
-        fit = solve(self, source, l1, l2, start)
+        fit = train(self, source, l1=l1, l2=l2, start=start)
 
         params = without_nan(fit).reshape(-1, fit.params.shape[-1])
         if len(classes) > 2:
@@ -89,6 +101,41 @@ class LogisticRegression(linear_model.LogisticRegression):
         self.intercept_ = params[:, 0].copy() if self.fit_intercept else np.zeros(len(params))
         self.n_iter_ = np.array([fit.nit], np.int32)
         return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of the second class, or for more classes a score for each."""
+        eta = linear_predictors(self, X)
+        return eta[0] if len(eta) == 1 else eta.T
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        codes = most_probable(self.decision_function(X))
+        return np.take(self.classes_, codes)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class in each row."""
+        eta = self.decision_function(X)
+        family = resolve("multinomial", None, len(self.classes_))
+        return family.mean(eta.reshape(len(eta), -1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, whose class is predicted."""
+        predicted, labels = most_probable(self.decision_function(X)), read_plain_target(y)
+        if labels is not None and labels.shape == predicted.shape and sample_weight is None:
+            codes = categorise(labels).recoded(list(self.classes_))
+            if codes.min() >= 0:
+                return int(np.count_nonzero(codes == predicted)) / len(codes)
+        return accuracy_score(y, np.take(self.classes_, predicted), sample_weight=sample_weight)
+
+    def _check_parameters(self) -> None:
+        """The installed version's own check. It outlasts a small fit, so passes are remembered."""
+        values = tuple(map(vars(self).get, parameter_names(type(self))))
+        types = tuple(map(type, values))
+        key = (type(self), values, types) if SIMPLE_TYPES.issuperset(types) else None
+        if key not in _valid:
+            self._validate_params()
+            if key is not None and len(_valid) < 1000:
+                _valid.add(key)
 
     def _penalties(self) -> tuple[float, float]:
         """The weights of |w|₁ and of |w|²/2, beside the loss summed over rows."""
@@ -173,18 +220,6 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
     array([ 3., 12.])
     """
 
-    _parameter_constraints: dict[str, Any] = {  # noqa: RUF012
-        "family": [str, Tweedie, NegativeBinomial],
-        "link": [str, None],
-        "alpha": [Interval(Real, 0, None, closed="left")],
-        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
-        "fit_intercept": ["boolean"],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="neither"), None],
-        "warm_start": ["boolean"],
-        "verbose": ["verbose"],
-    }
-
     def __init__(
         self,
         family: Any = "gaussian",
@@ -210,22 +245,24 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model, and return it. A model fitted with an offset needs one to predict."""
-        validate_parameters(self)
+        self._check_parameters()
         family = resolve(self.family, self.link)
         if family.classes:
             raise ValueError("GLMRegressor predicts numbers. For classes, use LogisticRegression.")
-        X, y, weights = read_training_data(self, X, y, sample_weight, y_numeric=True)
+        y = self._read_target(y)
+        given, X = X, read_training_features(self, X)
+        weights = read_weights(sample_weight, len(y))
         strength = self.alpha * (len(y) if weights is None else weights.sum())
         start = None
         if self.warm_start and np.shape(getattr(self, "coef_", ())) == X.shape[1:]:
             start = np.r_[self.intercept_, self.coef_] if self.fit_intercept else self.coef_
 
-        offset = None if offset is None else np.asarray(offset)
+        offset = None if offset is None else VectorReader(given).read(offset, "offset", len(y))
         source = source_of(X, family, self.fit_intercept, y=y, weights=weights, offset=offset)
         if source.coding.classes not in (None, [False, True]):
             raise ValueError("A binomial GLMRegressor needs y between 0 and 1.")
         l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
-        fit = solve(self, source, l1, l2, start, self.tol)
+        fit = train(self, source, l1=l1, l2=l2, start=start, tol=self.tol)
         params = without_nan(fit)
         self.coef_: np.ndarray = params[1:] if self.fit_intercept else params
         self.intercept_: float = float(params[0]) if self.fit_intercept else 0.0
@@ -236,29 +273,71 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean response of each row."""
-        eta = self._predictor(X, offset)
+        eta, _ = self._predictor(X, offset)
         return self.family_.mean(eta)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """D², the share of the deviance that is explained. For the Gaussian family it is R²."""
-        eta = self._predictor(X, offset)
-        y, weights, offset = (v if v is None else np.ravel(v) for v in (y, sample_weight, offset))
-        null = glm(np.empty((len(eta), 0)), y, self.family_, weights=weights, offset=offset)
-        deviance = terms(self.family_.code, eta[None], y, weights, True)[0]
-        return 1 - deviance / null.deviance if null.deviance else float(deviance == 0)
+        eta, offset = self._predictor(X, offset)
+        family, weights = self.family_, read_weights(sample_weight, len(eta))
+        vectors = {"y": np.asarray(y), "weights": weights, "offset": offset}
+        rows = source_of(np.empty((len(eta), 0)), family, True, **vectors).data
+        core.model_of(rows, family)  # checks y against the family
+        if offset is None:
+            null = constant_deviance(family.code, rows)
+        else:
+            null = core.fit(rows, family, inference=False).deviance
+        deviance = terms(family.code, eta[None], rows.y, weights, True)[0]
+        return 1 - deviance / null if null else float(deviance == 0)
 
-    def _predictor(self, X: Any, offset: Any) -> np.ndarray:
-        check_is_fitted(self)
-        if offset is None and self._has_offset:
+    def _check_parameters(self) -> None:
+        for name, kind, highest, wanted in (
+            ("alpha", Real, np.finfo(float).max, "zero or positive"),
+            ("l1_ratio", Real, 1, "from 0 to 1"),
+            ("max_iter", Integral, np.inf, "a whole number, zero or positive"),
+            ("fit_intercept", bool | np.bool_, 1, "True or False"),
+            ("warm_start", bool | np.bool_, 1, "True or False"),
+        ):
+            if not (isinstance(value := getattr(self, name), kind) and 0 <= value <= highest):
+                raise ValueError(f"The {name!r} parameter must be {wanted}, not {value!r}.")
+
+    def _read_target(self, y: Any) -> np.ndarray:
+        values = read_plain_target(y)
+        return values if type(values) is np.ndarray else validate_data(self, y=y, y_numeric=True)
+
+    def _predictor(self, X: Any, offset: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The linear predictor, and the offset in it."""
+        eta = linear_predictors(self, X)[0]
+        if offset is not None:
+            offset = as_double(VectorReader(X).read(offset, "offset", len(eta)), "offset")
+            require_finite(offset, "offset")
+            eta += offset
+        elif self._has_offset:
             raise ValueError("The model was fitted with an offset, so give offset= here too.")
-        X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=False)
-        return X @ self.coef_ + self.intercept_ + (0 if offset is None else np.ravel(offset))
+        return eta, offset
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.positive_only = resolve(self.family, self.link).power != 0
         return tags
+
+
+@cache
+def parameter_names(estimator: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(estimator).parameters)
+
+
+def most_probable(scores: np.ndarray) -> np.ndarray:
+    """The position of each row's class, from `decision_function`."""
+    if scores.ndim == 1:
+        return scores > 0
+    # argmax is slow along a short axis.
+    best, codes = scores[:, 0].copy(), np.zeros(len(scores), np.min_scalar_type(scores.shape[1]))
+    for k in range(1, scores.shape[1]):
+        np.maximum(codes, (scores[:, k] > best) * codes.dtype.type(k), out=codes)
+        np.maximum(best, scores[:, k], out=best)
+    return codes
 
 
 def with_constant(X: Any, value: float) -> Any:

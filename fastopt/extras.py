@@ -8,7 +8,6 @@ _EXTRA_OF = {
     "distributed": "dask",
     "formulaic": "formula",
     "matplotlib": "plot",
-    "narwhals": "frames",
     "numba": "numba",
     "sklearn": "sklearn",
     "tqdm": "progress",

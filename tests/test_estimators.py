@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import datasets, exceptions, linear_model
 from sklearn.model_selection import GridSearchCV
@@ -65,6 +66,61 @@ def test_parameters_mean_what_they_do_in_scikit_learn(rng, options, classes):
     theirs = linear_model.LogisticRegression(**options, **TIGHT).fit(X, y, weights)
     for form in (X, sparse.csr_array(X)):
         assert_same_model(LogisticRegression(**options).fit(form, y, weights), theirs)
+
+
+def frame_of(X):
+    return pd.DataFrame(X).add_prefix("x")
+
+
+FORMS = {
+    "array": np.asarray,
+    "lists": np.ndarray.tolist,
+    "csr": sparse.csr_array,
+    "coo": sparse.coo_matrix,
+    "pandas": frame_of,
+    "nullable": lambda X: frame_of(X).convert_dtypes(),
+    "polars": lambda X: pl.from_pandas(frame_of(X)),
+}
+LABELS = {
+    "text": np.asarray,
+    "series": pd.Series,
+    "categories": lambda y: pd.Series(pd.Categorical(y, ["cat", "unused", "bee", "ant"])),
+    "list": np.ndarray.tolist,
+    "integers": lambda y: 7 * (y == "ant") - (y == "bee"),
+    "floats": lambda y: 1.0 * (y == "ant") - (y == "bee"),
+}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("form", "labels"), [*zip(FORMS, [*LABELS, "text"], strict=True)])
+def test_every_method_agrees_with_scikit_learns(rng, form, labels, classes):
+    X, y = classification(rng, classes)
+    X, y = FORMS[form](X), LABELS[labels](y)
+    ours = LogisticRegression().fit(X, y)
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", **TIGHT).fit(X, y)
+    assert_array_equal(ours.classes_, theirs.classes_, strict=True)
+    assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
+    assert ours.score(X, y) == theirs.score(X, y)
+    assert ours.score(X, y, np.arange(200)) == theirs.score(X, y, np.arange(200))
+    for name in ("decision_function", "predict_proba", "predict_log_proba"):
+        assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), atol=1e-7, strict=True)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_long_frame_is_read_by_columns_and_checked_by_name(rng, library):
+    X, y = (np.concatenate([part] * 700) for part in classification(rng, 2))
+    X[:, 0] = X[:, 0].round()
+    frame = library.DataFrame({"a": X[:, 0].astype(int), "b": X[:, 1], "c": X[:, 2], "d": X[:, 3]})
+    model = LogisticRegression().fit(frame, y)
+    assert_allclose(model.predict_proba(frame), LogisticRegression().fit(X, y).predict_proba(X))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("bacd")])
+
+
+def test_a_tie_goes_to_the_first_class_and_an_unseen_label_is_a_miss():
+    model = LogisticRegression().fit([[0], [1], [2]], np.arange(3))
+    model.coef_, model.intercept_ = np.zeros((3, 1)), np.array([0, 1, 1])
+    assert model.score(np.zeros((4, 1)), np.array([1, 1, 1, 9])) == 0.75
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
@@ -140,3 +196,19 @@ def test_the_regressor_needs_its_offset_again():
     assert_allclose(model.predict([[0], [1]], offset=[0, 0]), [3, 6])
     with pytest.raises(ValueError, match="offset"):
         model.predict([[0]])
+    for offset, message in ([0, 0], "X has 1 rows"), ([np.nan], "is NaN"):
+        with pytest.raises(ValueError, match=message):
+            model.predict([[0]], offset=offset)
+
+
+def test_the_regressor_scores_against_a_null_model_with_the_offset(rng):
+    X, y, offset = rng.normal(size=(50, 2)), rng.poisson(3, 50), rng.random(50)
+    fit = fastopt.glm(X, y, "poisson", offset=offset)
+    score = GLMRegressor("poisson").fit(X, y, offset=offset).score(X, y, offset=offset)
+    assert_allclose(score, 1 - fit.deviance / fit.null_deviance)
+
+
+@pytest.mark.parametrize("options", [{"alpha": -1}, {"l1_ratio": 2}, {"fit_intercept": "no"}])
+def test_the_regressor_names_a_bad_parameter(options):
+    with pytest.raises(ValueError, match=f"'{next(iter(options))}' parameter"):
+        GLMRegressor(**options).fit([[0], [1]], [0, 1])

@@ -5,13 +5,14 @@ from collections import ChainMap
 from typing import Any
 
 from fastopt.chunks import is_dask
+from fastopt.models.data.formulas import FormulaEncoder
+from fastopt.models.data.frames import collected, is_frame
 from fastopt.models.data.labels import require_repeats
 from fastopt.models.data.local import Local
-from fastopt.models.data.prepare import sort_arguments
+from fastopt.models.data.prepare import Arguments
 from fastopt.models.data.remote import Remote
-from fastopt.models.monitor import Monitor
 from fastopt.models.results.single import GLMResult, covariance_kind
-from fastopt.models.solvers import choice
+from fastopt.models.solving import solve
 from fastopt.status import Status, warn_unconverged
 
 BUDGET_ENDINGS = (Status.MAX_ITERATIONS, Status.MAX_EVALUATIONS)
@@ -111,40 +112,22 @@ def glm(
     >>> fit.predict([0, 1]).round(4)
     array([0.25, 0.75])
     """
-    kind = "model" if cov == "model" and groups is None else covariance_kind(cov, groups)
+    kind = covariance_kind(cov, groups)
     source = open_source(X, y, family, link, data, weights, offset, groups, intercept, missing)
     if source.family.classes and not (l1 or l2 or firth):
         sample = source.data.sample
         require_repeats(source.family.classes, max(sample.count, sample.total))
-    monitor = Monitor(progress) if history or progress else None
-    try:
-        fit = choice.fit(
-            source.data,
-            source.family,
-            source.matrix,
-            l2=l2,
-            l1=l1,
-            method=method,
-            options=options,
-            firth=firth,
-            start=start,
-            tol=tol,
-            maxiter=maxiter,
-            callback=monitor,
-        )
-    except ValueError as error:
-        raise source.explain(error) from None
-    finally:
-        if monitor is not None:
-            monitor.close()
-
+    fit, iterates = solve(
+        source, history, progress, l2=l2, l1=l1, method=method, options=options, firth=firth,
+        start=start, tol=tol, maxiter=maxiter,
+    )  # fmt: skip
     result = GLMResult(fit, source.coding, l1=l1, l2=l2, firth=firth, source=source)
     if kind != "model":
         result._choose_covariance(kind, groups)
     if isinstance(source, Remote):
         result.passes = source.passes
-    if history and monitor is not None:
-        result.history = monitor.history()
+    if history:
+        result.history = iterates
     if not result.success:
         budget = maxiter is not None or {"maxiter", "maxfun"} & set(options or ())
         if not (budget and result.status in BUDGET_ENDINGS):
@@ -165,10 +148,21 @@ def open_source(
     missing: str,
 ) -> Local | Remote:
     """Read the data arguments. A formula sees the variables of this function's caller's caller."""
-    scope = None
+    given = {"y": y, "weights": weights, "offset": offset, "groups": groups}
+    given = {name: values for name, values in given.items() if values is not None}
+    formula = None
     if isinstance(X, str):
+        frame = collected(given.pop("y", None) if data is None else data)
+        if not is_frame(frame) or "y" in given:
+            raise TypeError('A formula takes its columns from a frame: glm("y ~ x", data=frame).')
         user = sys._getframe(2)
-        scope = ChainMap(dict(user.f_locals), user.f_globals)
-    X, given, data, formula = sort_arguments(X, y, data, weights, offset, groups, scope)
-    source = Remote if is_dask(X) or is_dask(data) or any(map(is_dask, given.values())) else Local
-    return source(X, given, data, formula, missing, family, link, intercept)
+        formula = FormulaEncoder(X, frame, ChainMap(dict(user.f_locals), user.f_globals))
+        X, data = frame, None
+    elif y is None:
+        raise TypeError('Give the response, glm(X, y), or a formula, glm("y ~ x", data=frame).')
+    if data is not None:
+        if not any(isinstance(values, str) for values in given.values()):
+            raise TypeError("data= serves a formula or names of columns, but neither was given.")
+        data = collected(data)
+    source = Remote if any(map(is_dask, (X, data, *given.values()))) else Local
+    return source(Arguments(collected(X), given, data, formula, missing, family, link, intercept))

@@ -1,108 +1,152 @@
-"""What the estimators' `fit` methods share: scikit-learn's checks, the fit, and its warning."""
+"""What the estimators share: scikit-learn's rules for data and its warning, around our fit.
+
+scikit-learn's validation takes longer than a small fit. Plain data skip it, as they are checked
+while they are read. All else goes through it, and so gets its conversions and its messages.
+"""
 
 import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import exceptions
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from _fastopt import errors
-from fastopt.models.data.columns import abridged, categorise
-from fastopt.models.data.frames import as_matrix, numeric_columns
+from _fastopt.arrays import as_double, require_finite
+from _fastopt.glm.dense import DenseDesign
+from fastopt.models.data.columns import Categories, abridged, categorise, read_column
+from fastopt.models.data.encoders import read_matrix
+from fastopt.models.data.frames import as_matrix, numeric_types
 from fastopt.models.data.local import Local
-from fastopt.models.monitor import Monitor
+from fastopt.models.data.prepare import Arguments
 from fastopt.models.results.messages import ENDINGS
-from fastopt.models.solvers import choice
+from fastopt.models.solving import solve
 from fastopt.status import Status
-
-SIMPLE_TYPES = {str, int, float, bool, type(None), np.float64}
-_valid: set[Any] = set()
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
     """Caught by filters for fastopt's warning and for scikit-learn's alike."""
 
 
-def validate_parameters(model: Any) -> None:
-    """scikit-learn's check costs more than a small fit, so each set of values is checked once."""
-    values = tuple(map(vars(model).get, model._parameter_constraints))
-    types = tuple(map(type, values))
-    key = (type(model), values, types) if SIMPLE_TYPES.issuperset(types) else None
-    if key not in _valid:
-        model._validate_params()
-        if key is not None and len(_valid) < 1000:
-            _valid.add(key)
-
-
-def read_training_data(
-    model: Any, X: Any, y: Any, sample_weight: Any, **checks: Any
-) -> tuple[Any, np.ndarray, np.ndarray | None]:
-    """scikit-learn's validation. Plain numbers skip it, as the fit checks them as it reads them."""
-    if hasattr(type(y), "to_numpy"):
-        y = y.to_numpy()
-    array = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
-    matrix, names = (X, None) if array else as_matrix(X) or (X, numeric_columns(X))
-    plain_x = array or (names is not None and set(map(type, names)) == {str})
-    plain_y = type(y) is np.ndarray and y.dtype.kind in "fiub"
-    if plain_x and plain_y and y.shape == matrix.shape[:1] and 0 not in matrix.shape:
-        X = matrix
-        model.n_features_in_ = X.shape[1]
-        vars(model).pop("feature_names_in_", None)
-        if names is not None:
-            model.feature_names_in_ = np.array(names, object)
+def read_plain(X: Any) -> tuple[Any, list[str] | None]:
+    """An array, CSR matrix or frame of numbers, or else None; and a frame's names."""
+    if type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr"):
+        matrix, names, plain = X, None, X.ndim == 2 and X.dtype.kind in "fiu"
     else:
-        X, y = validate_data(model, X, y, accept_sparse=True, dtype=[float, np.float32], **checks)
-    if sample_weight is not None:
-        sample_weight = _check_sample_weight(sample_weight, X, dtype=float)
-    return X, y, sample_weight
+        matrix, names = as_matrix(X) or (X, list(X.columns) if numeric_types(X) else [])
+        plain = set(map(type, names)) == {str}
+    return matrix if plain and 0 not in matrix.shape else None, names
 
 
-def read_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def read_training_features(model: Any, X: Any) -> Any:
+    """X as a matrix. The model remembers its width and names."""
+    matrix, names = read_plain(X)
+    if matrix is None:
+        return validate_data(model, X, accept_sparse=True, dtype=[float, np.float32])
+    model.n_features_in_ = matrix.shape[1]
+    vars(model).pop("feature_names_in_", None)
+    if names is not None:
+        model.feature_names_in_ = np.array(names, object)
+    return matrix
+
+
+def read_plain_target(y: Any) -> Any:
+    """A vector of numbers as an array, one of text as `Categories`, and any other as None."""
+    if len(getattr(y, "shape", ())) != 1:
+        return None
+    if type(y) is np.ndarray and y.dtype.kind in "fiub":
+        return y
+    values = read_column(y, "y")
+    if isinstance(values, Categories):
+        return values if set(map(type, values.levels)) == {str} else None
+    # Numbers held as objects are not labels to scikit-learn.
+    return values if values.dtype.kind in "fiub" and getattr(y.dtype, "kind", "") != "O" else None
+
+
+def read_labels(model: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The classes in order, and each row's position among them."""
-    if y.dtype.kind in "fiub":
-        ones = y == 1
-        if 0 < np.count_nonzero(ones) == len(y) - np.count_nonzero(y == 0) < len(y):
-            return np.array([0, 1], y.dtype), ones
-    if y.dtype.kind not in "iubU":
+    values = read_plain_target(y)
+    if values is None:
+        values = y = validate_data(model, y=y)
         check_classification_targets(y)
-    labels = categorise(y)
-    classes = np.array(labels.levels, y.dtype)
+    if isinstance(values, Categories):
+        dtype = y.dtype if isinstance(y, np.ndarray) else object
+    else:
+        dtype = values.dtype
+        if dtype.kind in "fiub":
+            ones = values == 1
+            if (
+                0
+                < np.count_nonzero(ones)
+                == len(values) - np.count_nonzero(values == 0)
+                < len(values)
+            ):
+                return np.array([0, 1], dtype), ones
+
+    labels = categorise(values)
+    classes = np.array(sorted(labels.used_levels()), dtype)
+    codes = labels.codes_in(classes.tolist(), "y")
+    if classes.dtype.kind == "f" and not all(map(float.is_integer, classes.tolist())):
+        check_classification_targets(values)
     if len(classes) < 2:
         raise ValueError(
             "The fit needs samples of at least 2 classes, "
-            f"but the data contains only one class: {classes[0]!r}"
+            f"but the data contains only one class: {abridged(classes.tolist())}"
         )
-    return classes, labels.codes
+    return classes, codes
+
+
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    """The weights, which pair with the rows by position. The fit checks their values."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights = as_double(sample_weight, "sample_weight")
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
+    return weights
+
+
+def linear_predictors(model: Any, X: Any) -> np.ndarray:
+    """X @ coef_.T + intercept_, with a line for each row of coef_."""
+    matrix, names = read_plain(X)
+    fitted = getattr(model, "feature_names_in_", None)
+    same_names = names == (None if fitted is None else list(fitted))
+    if matrix is None or not same_names or matrix.shape[1] != vars(model).get("n_features_in_"):
+        check_is_fitted(model)
+        matrix = validate_data(model, X, accept_sparse="csr", reset=False)
+
+    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else np.atleast_2d(model.coef_)
+    if sparse.issparse(matrix):
+        eta = (matrix @ as_double(coef, "coef_").T).T
+    else:
+        # NumPy's product would leave its threads spinning, in the way of the next fit's.
+        width = matrix.shape[1]
+        units = np.zeros(width), np.ones(width)
+        eta = DenseDesign(read_matrix(matrix, width), False, units).times(coef)
+    eta += np.asarray(model.intercept_).reshape(-1, 1)
+    try:
+        require_finite(eta, "eta")
+    except ValueError:
+        check_array(matrix, accept_sparse=True, input_name="X", estimator=model)
+    return eta
 
 
 def source_of(X: Any, family: Any, intercept: bool, **vectors: Any) -> Local:
     given = {name: values for name, values in vectors.items() if values is not None}
-    return Local(X, given, None, None, "raise", family, None, intercept)
+    return Local(Arguments(X, given, None, None, "raise", family, None, intercept))
 
 
-def solve(model: Any, source: Local, l1: float, l2: float, start: Any, tol: Any = None) -> Any:
+def train(model: Any, source: Local, **settings: Any) -> Any:
     """Fit without the statistics that an estimator does not show, and warn of a failure."""
-    monitor = Monitor(progress=True) if model.verbose else None
-    try:
-        fit = choice.fit(
-            source.data,
-            source.family,
-            source.matrix,
-            l2=l2,
-            l1=l1,
-            start=start,
-            tol=tol,
-            maxiter=model.max_iter,
-            callback=monitor,
-            inference=False,
-        )
-    except ValueError as error:
-        raise source.explain(error) from None
-    finally:
-        if monitor is not None:
-            monitor.close()
+    fit, _ = solve(
+        source, False, model.verbose, maxiter=model.max_iter, inference=False, **settings
+    )
     if fit.status == Status.SEPARATED:
         names = abridged([source.coding.names[j] for j in fit.separated])
         message = f"The data are separated: there is no finite estimate for {names}."

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from _fastopt.arrays import require_finite
 from fastopt.models.data.columns import bad_value, describe
 from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, count_matrix_rows
 from fastopt.models.data.formulas import FormulaEncoder
 from fastopt.models.data.frames import collected, is_frame
-from fastopt.models.data.rows import read_vector
+from fastopt.models.data.rows import VectorReader
 
 ENCODERS: dict[str, Any] = {"array": ArrayEncoder, "frame": FrameEncoder, "formula": FormulaEncoder}
 
@@ -42,17 +43,18 @@ class Coding:
         formula = isinstance(self.encoder, FormulaEncoder)
         matrix, own = self.encoder.read(X) if formula else (self.encoder.transform(X), None)
         if offset is not None:
-            offset = read_vector(offset, "offset", X, None, count_matrix_rows(matrix))
+            offset = VectorReader(X).read(offset, "offset", count_matrix_rows(matrix))
         return matrix, add_offsets(own, offset)
 
     def require_finite(self, eta: np.ndarray, matrix: Any, offset: Any) -> None:
         """Trace a linear predictor that is not finite to its cause."""
-        if np.isfinite(eta).all():
-            return
-        row = int(np.isfinite(eta).all(axis=0).argmin())
-        if offset is not None and not np.isfinite(offset[row]):
-            raise bad_value("offset", row, offset[row])
-        raise self.bad_row(matrix, row)
+        try:
+            require_finite(eta, "eta")
+        except ValueError:
+            row = int(np.isfinite(eta).all(axis=0).argmin())
+            if offset is not None and not np.isfinite(offset[row]):
+                raise bad_value("offset", row, offset[row]) from None
+            raise self.bad_row(matrix, row) from None
 
     def bad_row(self, matrix: Any, row: int) -> ValueError:
         """The error for a row that is not finite, with the user's name for the column."""

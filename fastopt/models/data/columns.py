@@ -4,7 +4,7 @@ A missing value becomes NaN in an array and the code -1 in `Categories`.
 """
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
@@ -41,8 +41,7 @@ class Categories:
     def codes_in(self, levels: Sequence[Any], name: str) -> np.ndarray:
         """Each row's position in another list of levels, which must hold them all."""
         codes = self.recoded(levels)
-        if codes.min(initial=0) < 0:
-            row = int(codes.argmin())
+        if len(codes) and codes[row := int(codes.argmin())] < 0:
             if self.codes[row] < 0:
                 raise bad_value(name, row, np.nan)
             raise ValueError(
@@ -67,8 +66,12 @@ def read_column(values: Any, name: str) -> Any:
     """Numbers and dates as an array, and text or categories as `Categories`."""
     if hasattr(type(values), "factorize"):
         return read_pandas(values, name)
-    if hasattr(type(values), "to_physical") or hasattr(type(values), "num_chunks"):
-        return read_narwhals(values, name)
+    if hasattr(type(values), "to_physical"):
+        return read_polars(values, name)
+    if hasattr(type(values), "dictionary_encode"):
+        return read_arrow(values, name)
+    if hasattr(type(values), "columns") and values.shape[1:] == (1,):
+        return read_column(values[next(iter(values.columns))], name)
     if np.ma.is_masked(values):
         raise TypeError(f"{name} has masked entries. Fill them in, or leave those rows out.")
     array = np.asarray(values)
@@ -88,41 +91,52 @@ def read_pandas(series: Any, name: str) -> Any:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return series.to_numpy()
+    array = getattr(series, "array", series)
     if hasattr(dtype, "categories"):
-        return Categories(getattr(series, "array", series).codes, dtype.categories.tolist())
+        return Categories(array.codes, dtype.categories.tolist())
+    if hasattr(dtype, "pyarrow_dtype"):
+        return read_arrow(require("pyarrow").array(array), name)
     if dtype.kind in "fiub":
-        if series.isna().any():
-            return series.to_numpy(dtype=float, na_value=np.nan)
-        return series.to_numpy(dtype=getattr(dtype, "numpy_dtype", float))
-    codes, values = series.factorize()
+        if array.isna().any():
+            return array.to_numpy(dtype=float, na_value=np.nan)
+        return array.to_numpy(dtype=getattr(dtype, "numpy_dtype", float))
+    if dtype.kind == "O" and require("pandas.api.types").infer_dtype(series) == "floating":
+        return series.to_numpy(float, na_value=np.nan)
+    try:
+        codes, values = array.factorize()
+    except TypeError as error:
+        raise TypeError(f"{name} must hold one number or label in each row: {error}.") from None
     return from_objects(codes, values.tolist(), name)
 
 
-def read_narwhals(native: Any, name: str) -> Any:
-    polars = hasattr(type(native), "to_physical")
-    if polars and is_plain_number(native.dtype):
-        return native.to_numpy()  # a tenth of the cost of wrapping a short Polars series
-    nw = require("narwhals")
-    series = nw.from_native(native, series_only=True)
-    dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        if dtype == nw.Enum:
-            levels = list(dtype.categories)
-        else:
-            levels = sorted(set(series.unique().cast(nw.String).to_list()) - {None})
-        if polars:
-            codes = series.cast(nw.Enum(levels)).to_native().to_physical().to_numpy()
-        else:
-            text = series.cast(nw.String)
-            codes = text.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
-        return Categories(np.nan_to_num(codes, nan=-1).astype(np.int32), levels)
+def read_polars(series: Any, name: str) -> Any:
+    dtype, polars = series.dtype, require("polars")
     if dtype.is_nested():
         raise TypeError(f"{name} has the type {dtype}. Give each of its values a column.")
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128) or (
-        dtype == nw.Boolean and series.null_count()
-    ):
-        series = series.cast(nw.Float64)
+    if isinstance(dtype, polars.String | polars.Categorical):
+        dtype = polars.Enum(sorted(set(series.unique().to_list()) - {None}))
+        series = series.cast(dtype)
+    if isinstance(dtype, polars.Enum):
+        codes = series.to_physical()
+        codes = codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes
+        return Categories(codes.to_numpy().astype(np.int32), dtype.categories.to_list())
+    if is_plain_number(dtype):
+        return series.to_numpy()
+    if dtype.is_numeric() or (isinstance(dtype, polars.Boolean) and series.null_count()):
+        series = series.cast(polars.Float64)
     return read_column(series.to_numpy(), name)
+
+
+def read_arrow(column: Any, name: str) -> Any:
+    types, kind = require("pyarrow").types, column.type
+    if types.is_nested(kind):
+        raise TypeError(f"{name} has the type {kind}. Give each of its values a column.")
+    if types.is_primitive(kind) or types.is_decimal(kind):
+        return read_column(column.to_numpy(zero_copy_only=False), name)
+    encoded = require("pyarrow").chunked_array([column]).combine_chunks().dictionary_encode()
+    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+    values = encoded.dictionary.to_pylist()
+    return Categories(codes, values) if encoded.type.ordered else from_objects(codes, values, name)
 
 
 def is_plain_number(dtype: Any) -> bool:
@@ -139,6 +153,8 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
         and (codes >= 0).all()
     ):
         return np.array(values)[codes]
+    if any(isinstance(value, complex) for value in present):
+        raise TypeError(f"{name} is complex, and fastopt works with real numbers only.")
     if all(numbers):
         table = [np.nan if is_null(value) else float(value) for value in values]
         return np.array([*table, np.nan])[codes]
@@ -147,7 +163,8 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
             f"{name} mixes numbers, such as {present[numbers.index(True)]!r}, with other values, "
             f"such as {present[numbers.index(False)]!r}. Convert it to numbers or to text."
         )
-    if isinstance(present[0], date):  # a time is not a category until the user says so
+    # A time is not a category until the user says so.
+    if isinstance(present[0], date | time | timedelta):
         return np.array([np.nan if is_null(v) else v for v in [*values, None]], object)[codes]
     levels = sorted(present)
     return Categories(Categories(codes, values).recoded(levels), levels)
@@ -159,9 +176,14 @@ def is_null(value: Any) -> bool:
 
 
 def categorise(column: Any) -> Categories:
-    """Any column as categories, with its distinct values in order as the levels."""
+    """Any column as categories, whose levels are in order and include its distinct values."""
     if isinstance(column, Categories):
         return column
+    if column.dtype.kind == "i" and len(column):
+        lowest, highest = int(column[column.argmin()]), int(column[column.argmax()])
+        if highest - lowest < 64 + len(column) // 4:
+            codes = np.subtract(column, lowest, dtype=np.intp)
+            return Categories(codes, range(lowest, highest + 1))
     # A few levels, found in a sample, are quicker to compare with than the column is to sort.
     sample = column[:: 1 + len(column) // 1000]
     levels = np.unique(sample[sample == sample])
@@ -172,9 +194,8 @@ def categorise(column: Any) -> Categories:
         if codes.min(initial=0) == 0:
             return Categories(codes, levels.tolist())
     present = column == column
-    levels = np.unique(column[present])
     codes = np.full(len(column), -1)
-    codes[present] = levels.searchsorted(column[present])
+    levels, codes[present] = np.unique(column[present], return_inverse=True)
     return Categories(codes, levels.tolist())
 
 

@@ -108,6 +108,8 @@ def assemble(parts: list[Any], rows: int) -> Any:
 
 def read_matrix(X: Any, width: int | None = None) -> Any:
     """Numeric columns without names. A vector is one column."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == width:
+        return X
     if is_frame(X):
         X = FrameEncoder(list(open_frame(X)), {}, intercept=True).transform(X)
     elif hasattr(type(X), "tocsr"):
@@ -140,7 +142,7 @@ def require_numbers(column: Any, name: Any) -> Any:
         )
     if column.dtype.kind not in "fiub":
         raise TypeError(
-            f"{describe(name)} has the type {'date' if column.dtype == object else column.dtype}. "
+            f"{describe(name)} has the type {'time' if column.dtype == object else column.dtype}. "
             "Convert it to real numbers, in units of your choice, or to text."
         )
     return column

@@ -11,10 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from fastopt.chunks import is_dask
 from fastopt.extras import require
 from fastopt.models.data.columns import Categories, abridged, categorise
 from fastopt.models.data.encoders import FrameEncoder, assemble
-from fastopt.models.data.frames import count_frame_rows, is_frame, open_frame, read_table
+from fastopt.models.data.frames import (
+    count_frame_rows,
+    is_frame,
+    is_pandas,
+    open_frame,
+    read_table,
+    require_same_index,
+)
 from fastopt.models.data.terms import Term, Terms, explained
 
 
@@ -25,7 +33,8 @@ class FormulaEncoder:
     simple one by its text, and another by its place in `others`.
     """
 
-    def __init__(self, text: str, columns: list[Any], scope: Mapping[str, Any]) -> None:
+    def __init__(self, text: str, frame: Any, scope: Mapping[str, Any]) -> None:
+        columns = list(frame.columns if is_dask(frame) else open_frame(frame))
         left, right = parse(text, columns)
         self.text = text
         self.intercept = any(map(is_constant, right))
@@ -38,6 +47,8 @@ class FormulaEncoder:
         ]
         self.others = Terms(others, columns, scope)
         self.response = Terms(left, columns, scope)
+        for terms in (self.others, self.response):
+            terms.scope = {name: by_position(v, name, frame) for name, v in terms.scope.items()}
         self.columns = list(dict.fromkeys([*self.simple.values(), *self.others.columns]))
         self.levels: dict[str, list[Any]] = {}
         self.names: list[str] = []
@@ -145,6 +156,15 @@ def parse(text: str, columns: list[Any]) -> tuple[list[Term], list[Term]]:
             f"The formula uses {abridged(absent)}, but the columns are {abridged(columns)}."
         )
     return left, right
+
+
+def by_position(value: Any, name: str, frame: Any) -> Any:
+    """A caller's variable. The terms see rows numbered from 0, so a series of them must be too."""
+    if not is_pandas(value) or is_dask(frame) or len(value) != count_frame_rows(frame):
+        return value
+    if is_pandas(frame):
+        require_same_index(value, name, frame, "data")
+    return value.reset_index(drop=True)
 
 
 def simple_terms(terms: list[Term], columns: list[Any]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Frames of any library, opened as a mapping of columns or, where it is cheaper, as one matrix."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from fastopt.models.data.columns import abridged, describe, is_plain_number, rea
 # Up to either size, copying a frame in one call is cheaper than visiting its columns.
 SHORT_ROWS = 4000
 SHORT_CELLS = 500_000
-# Up to this size, converting a whole frame is cheaper than cutting off a row to try.
+# Up to this size, converting a whole frame is cheaper than listing its types.
 TINY_CELLS = 2000
 
 
@@ -27,24 +28,44 @@ def is_pandas(value: Any) -> bool:
     return hasattr(type(value), "iloc")
 
 
+def require_same_index(values: Any, name: str, other: Any, other_name: str) -> None:
+    """Pairing by position and pairing by label both have their users, so neither is assumed."""
+    if not values.index.equals(other.index) and len(values) == len(other):
+        raise ValueError(
+            f"The index of {name} differs from that of {other_name}, so their rows may not "
+            f"correspond. Pass {name}.loc[{other_name}.index] to pair them by label, or "
+            f"{name}.to_numpy() by position."
+        )
+
+
 def collected(frame: Any) -> Any:
     """A lazy Polars frame, run once: its rows may come in another order each time."""
-    return frame.collect() if hasattr(type(frame), "collect") else frame
+    lazy = type(frame) is not np.ndarray and hasattr(type(frame), "collect")
+    return frame.collect() if lazy else frame
 
 
 def open_frame(frame: Any) -> Mapping[Any, Any]:
     """A frame as a mapping from names to columns, which are not yet read."""
-    if isinstance(frame, Mapping):
-        return frame
     if is_pandas(frame):
         if not frame.columns.is_unique:
-            repeated = frame.columns[frame.columns.duplicated()][0]
-            raise ValueError(f"The frame has more than one column named {repeated!r}.")
+            require_distinct(frame.columns.tolist())
+        return frame
+    if isinstance(frame, Mapping):
+        series = [(f"X[{name!r}]", column) for name, column in frame.items() if is_pandas(column)]
+        for name, column in series[1:]:
+            require_same_index(column, name, series[0][1], series[0][0])
         return frame
     if hasattr(type(frame), "to_series"):
         return frame.to_dict()
-    table = require("narwhals").from_native(frame, eager_only=True)
-    return {name: series.to_native() for name, series in table.to_dict().items()}
+    if hasattr(type(frame), "column_names"):
+        require_distinct(frame.column_names)
+        return dict(zip(frame.column_names, frame.columns, strict=True))
+    raise TypeError(f"Convert the {type(frame).__name__} to a pandas, Polars or Arrow frame.")
+
+
+def require_distinct(names: list[Any]) -> None:
+    if repeated := [name for name, count in Counter(map(repr, names)).items() if count > 1]:
+        raise ValueError(f"The frame has more than one column named {repeated[0]}.")
 
 
 def count_frame_rows(frame: Any) -> int:
@@ -60,41 +81,46 @@ def lone_column(X: Any, unnamed: Any) -> Any:
     return {unnamed: X} if vector and isinstance(next(iter(X), 0), str) else X
 
 
-def numeric_columns(frame: Any) -> list[Any] | None:
-    """The names of a pandas or Polars frame that holds plain numbers only, or else None.
-
-    Wrapping a frame in narwhals takes longer than a small fit, so this asks the frame itself.
-    """
+def numeric_types(frame: Any) -> set[Any] | None:
+    """The types in a pandas or Polars frame that holds only dense numbers, or else None."""
     if is_pandas(frame) and frame.ndim == 2:
-        plain = all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(frame.dtypes.values))
-        return frame.columns.tolist() if plain and frame.columns.is_unique else None
-    if hasattr(type(frame), "to_series") and all(map(is_plain_number, frame.dtypes)):
-        return frame.columns
+        types = set(frame.dtypes.to_numpy().tolist())
+        plain = all(each.kind in "fiub" and not hasattr(each, "fill_value") for each in types)
+        return types if plain and frame.columns.is_unique else None
+    if hasattr(type(frame), "to_series") and all(map(is_plain_number, types := frame.dtypes)):
+        return set(map(type, types))
     return None
 
 
 def as_matrix(frame: Any) -> tuple[np.ndarray, list[Any]] | None:
     """A numeric frame as one array with its names, if that is cheaper than visiting its columns."""
-    pandas = is_pandas(frame) and frame.ndim == 2
-    if not pandas and not hasattr(type(frame), "to_series"):
-        return None
-    rows, columns = frame.shape
-    short = rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
-    if not pandas:
+    if is_pandas(frame):
+        matrix = pandas_matrix(frame) if frame.ndim == 2 else None
+        return None if matrix is None else (matrix, np.asarray(frame.columns, object).tolist())
+    if hasattr(type(frame), "to_series") and is_short(*frame.shape) and numeric_types(frame):
         # Polars' own conversion wakes its thread pool, which a short frame does not repay.
-        names = numeric_columns(frame) if short else None
-        return (np.array([c.to_numpy() for c in frame.get_columns()]).T, names) if names else None
+        return np.array([column.to_numpy() for column in frame.get_columns()]).T, frame.columns
+    return None
 
-    # A frame that wraps one array gives a read-only view of it, and any other gives a new array.
-    # That spares listing the types, which costs most of a small fit.
-    values = (frame if rows * columns <= TINY_CELLS else frame.iloc[:1]).to_numpy()
-    if values.dtype.kind not in "fiu" or not frame.columns.is_unique:
+
+def pandas_matrix(frame: Any) -> np.ndarray | None:
+    # A frame that wraps one array gives a read-only view of it, and any other gives a new array,
+    # in which categories that are numbers cannot be told from numbers.
+    rows, columns = frame.shape
+    values = frame.to_numpy() if rows * columns <= TINY_CELLS else None
+    if values is not None and values.dtype.kind in "fiu" and columns:
+        wrapped = columns > 1 and not values.flags.writeable and frame.columns.is_unique
+        return values if wrapped or numeric_types(frame) else None
+    if not (types := numeric_types(frame)):
         return None
-    if columns > 1 and not values.flags.writeable:
-        names = frame.columns.tolist()
-    else:
-        names = numeric_columns(frame) if short else None
-    return (values if len(values) == rows else frame.to_numpy(), names) if names else None
+    if is_short(rows, columns):
+        return frame.to_numpy("f" if types == {np.dtype("f")} else float, na_value=np.nan)
+    wrapped = len(types) == 1 < columns and not frame.iloc[:1].to_numpy().flags.writeable
+    return frame.to_numpy() if wrapped else None
+
+
+def is_short(rows: int, columns: int) -> bool:
+    return rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:
@@ -112,4 +138,4 @@ def read_feature(values: Any, name: Any) -> Any:
         rows, entries = values.array.sp_index.indices, values.array.sp_values.astype(float)
         sparse = require("scipy.sparse")
         return sparse.csc_array((entries, rows, [0, len(rows)]), shape=(len(values), 1))
-    return read_column(values, describe(name))
+    return read_column([values] if np.isscalar(values) else values, describe(name))

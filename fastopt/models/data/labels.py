@@ -37,7 +37,7 @@ def find_classes(y: Any, family: str | None) -> tuple[Any, list[Any] | None]:
         if family == "binomial" and y.min() >= 0 and y.max() <= 1:
             return y, None
         labels = categorise(y)
-        if family == "binomial" and len(labels.levels) > 2:
+        if family == "binomial" and len(labels.used_levels()) > 2:
             return y, None  # the fit names the first row outside [0, 1]
         y = labels
     classes = y.used_levels()

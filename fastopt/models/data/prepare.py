@@ -1,19 +1,35 @@
 """From the data arguments of `glm` to numbers: read the rows, learn names and labels, encode."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from _fastopt.glm.chunk import Chunk
-from fastopt.chunks import is_dask, renumber_rows
+from fastopt.chunks import renumber_rows
 from fastopt.models.data.blocks import design_of
 from fastopt.models.data.coding import Coding, add_offsets
 from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, read_matrix
 from fastopt.models.data.formulas import FormulaEncoder
-from fastopt.models.data.frames import collected, is_frame, open_frame
 from fastopt.models.data.labels import encode_response, find_classes
 from fastopt.models.data.rows import Rows
 from fastopt.models.families import resolve
+
+
+class Arguments(NamedTuple):
+    """The data arguments of `glm`. With a `formula`, X is its frame.
+
+    `given` holds y, weights, offset and groups where they were given, as vectors or as names of
+    columns of `data`, or else of X.
+    """
+
+    X: Any
+    given: dict[str, Any]
+    data: Any
+    formula: FormulaEncoder | None
+    missing: str
+    family: Any
+    link: str | None
+    intercept: bool
 
 
 class Prepared:
@@ -46,39 +62,10 @@ class Prepared:
         return error
 
 
-def sort_arguments(
-    X: Any, y: Any, data: Any, weights: Any, offset: Any, groups: Any, scope: Any
-) -> tuple[Any, dict[str, Any], Any, FormulaEncoder | None]:
-    """X or the formula's frame; the vectors that were given; the frame they name; the formula."""
-    X, data = collected(X), collected(data)
-    formula = None
-    given = {}
-    if isinstance(X, str):
-        frame = collected(y) if data is None else data
-        if not is_frame(frame) or (y is not None and data is not None):
-            raise TypeError('A formula takes its columns from a frame: glm("y ~ x", data=frame).')
-        columns = frame.columns if is_dask(frame) else open_frame(frame)
-        X, data, formula = frame, None, FormulaEncoder(X, list(columns), scope or {})
-    elif y is None:
-        raise TypeError('Give the response, glm(X, y), or a formula, glm("y ~ x", data=frame).')
-    else:
-        given["y"] = y
-    if weights is not None:
-        given["weights"] = weights
-    if offset is not None:
-        given["offset"] = offset
-    if groups is not None:
-        given["groups"] = groups
-    if data is not None and not any(isinstance(value, str) for value in given.values()):
-        raise TypeError("data= serves a formula or names of columns, but neither was given.")
-    return X, given, data, formula
-
-
-def learn(
-    rows: Rows, formula: Any, family: Any, link: str | None, intercept: bool, offset: Any
-) -> Prepared:
+def learn(rows: Rows, arguments: Arguments) -> Prepared:
     """Find the names, levels and labels in the rows of a fit, and encode the rows by them."""
-    y = rows.vectors["y"]
+    _, given, _, formula, _, family, link, intercept = arguments
+    y, offset = rows.vectors["y"], given.get("offset")
     if y.shape[0] == 0:
         reason = "" if rows.kept is None else " once those with missing values are dropped"
         raise ValueError(f"There are no rows to fit{reason}.")

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
-from fastopt.models.data.frames import is_frame, numeric_columns
+from fastopt.models.data.frames import is_frame, numeric_types
 from fastopt.models.data.labels import require_zero_or_one
-from fastopt.models.data.prepare import Prepared, learn
-from fastopt.models.data.rows import Rows, named_column, read_groups, read_rows
+from fastopt.models.data.prepare import Arguments, Prepared, learn
+from fastopt.models.data.rows import Rows, VectorReader, named_column, read_rows
 from fastopt.models.data.survey import Sample, draw, join_samples, speaks_for_all
 from fastopt.models.families import resolve
 from fastopt.models.irls.sources import model_of
@@ -30,17 +30,8 @@ class Remote:
 
     matrix = None
 
-    def __init__(
-        self,
-        X: Any,
-        given: dict[str, Any],
-        data: Any,
-        formula: Any,
-        missing: str,
-        family: Any,
-        link: str | None,
-        intercept: bool,
-    ) -> None:
+    def __init__(self, arguments: Arguments) -> None:
+        X, given, data, formula, missing, family, link, _ = arguments
         self._frame = X if data is None else data
         constants = {name: value for name, value in given.items() if np.isscalar(value)}
         if formula is not None and is_dask(X):
@@ -56,7 +47,7 @@ class Remote:
         self.dropped = 0
 
         def adopt(rows: Rows) -> None:
-            prepared = learn(rows, formula, family, link, intercept, given.get("offset"))
+            prepared = learn(rows, arguments)
             if formula is not None:
                 formula.require_row_by_row(rows.features)
             self.sample = weighted_sample(prepared, np.maximum(rows.vectors["share"], 1))
@@ -79,7 +70,7 @@ class Remote:
     def _glance(self, family: Any) -> Rows | None:
         """A sample from a few chunks, if that shows all there is to learn. It saves a pass."""
         meta = getattr(self._arguments["X"], "_meta", None)
-        if len(self._chunks) < 3 * FEW_CHUNKS or (is_frame(meta) and not numeric_columns(meta)):
+        if len(self._chunks) < 3 * FEW_CHUNKS or (is_frame(meta) and not numeric_types(meta)):
             return None
         survey = partial(survey_chunk, self._reader, FEW_CHUNKS, bool(family.classes))
         found = self._chunks.reduce_few(FEW_CHUNKS, survey, join_samples)
@@ -115,8 +106,8 @@ class Remote:
         model = (self.coding, self.family, like, self._clusters)
         return self._chunks.reduce(partial(visit, self._reader, model, function, args), merge)
 
-    def grouped(self, groups: Any) -> tuple["Remote", int]:
-        """The same rows with a cluster label for each, and their number. This takes a pass."""
+    def grouped(self, groups: Any) -> "Remote":
+        """The same rows with a cluster label for each. This takes a pass."""
         other = copy.copy(self)
         arguments = dict(self._arguments)
         if isinstance(groups, str):
@@ -130,7 +121,7 @@ class Remote:
         self._all_chunks.append(other._chunks)
         labels = other._chunks.reduce(partial(cluster_labels, other._reader), set.union)
         other._clusters = sorted(labels)
-        return other, len(labels)
+        return other
 
 
 class Reader(NamedTuple):
@@ -149,11 +140,12 @@ class Reader(NamedTuple):
         *vectors, clusters = others
         clusters = self.clusters if clusters is None else clusters
         given = {k: v for k, v in zip(VECTORS, vectors, strict=True) if v is not None}
-        rows = read_rows(X, given | self.constants, data, self.missing, self.formula)
+        reader = VectorReader(X, data)
+        rows = read_rows(X, given | self.constants, reader, self.missing, self.formula)
         if self.zero_or_one:
             require_zero_or_one(rows.vectors["y"])
         if clusters is not None:
-            rows.vectors["clusters"] = read_groups(clusters, X, data, rows.kept, len(rows))
+            rows.vectors["clusters"] = reader.read_groups(clusters, rows.kept, len(rows))
         return rows
 
 

@@ -1,6 +1,6 @@
 """The data arguments of `glm`, read and checked to describe the same rows, but not yet encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from fastopt.models.data.frames import (
     lone_column,
     open_frame,
     read_table,
+    require_same_index,
 )
 
 
@@ -56,24 +57,74 @@ class Rows:
         return Rows(features, dict(zip(self.vectors, parts[split:], strict=True)), self.columns)
 
 
-def read_rows(X: Any, given: dict[str, Any], data: Any, missing: str, formula: Any = None) -> Rows:
-    """Read X and the vectors in `given`, which may be names of columns of `data` or else of X."""
+class VectorReader:
+    """Reads the vectors that go with X. They may be names of columns of `data`, or else of X."""
+
+    __slots__ = ("frame", "leader", "names_own_columns")
+
+    def __init__(self, X: Any, data: Any = None) -> None:
+        self.frame = X if data is None else data
+        self.names_own_columns = data is None
+        self.leader = "X", X  # the first argument with a pandas index, once there is one
+
+    def read(self, values: Any, name: str, count: int | None) -> Any:
+        """One value for each of the `count` rows of X."""
+        if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "fiub":
+            if isinstance(values, str):
+                values = named_column(values, name, self.frame)
+            if is_pandas(values):
+                self._line_up(values, name)
+            values = read_column(values, name)
+            if name == "offset" and values.shape == ():
+                values = np.full(count or 0, values)
+            if len(shape := values.shape) != 1 and not (name == "y" and shape[1:] == (2,)):
+                raise ValueError(f"{name} must have one value a row, but its shape is {shape}.")
+            if isinstance(values, Categories) and name in ("weights", "offset"):
+                found = abridged(values.levels, 2)
+                raise TypeError(f"{name} must be numbers, but it holds {found}.")
+        require_rows(values, name, count)
+        return values
+
+    def read_groups(self, groups: Any, kept: np.ndarray | None, count: int) -> Categories:
+        """Cluster labels for the rows of a fit, given for those or for all the original rows."""
+        labels = self.read(groups, "groups", None)
+        if kept is not None and labels.shape == kept.shape:
+            labels = labels[kept]
+        require_rows(labels, "groups", count)
+        if getattr(labels, "dtype", None) == np.float64 and (abs(labels) > 2**53).any():
+            raise ValueError("groups has numbers too large to tell apart. Convert it to text.")
+        return categorise(labels)
+
+    def _line_up(self, values: Any, name: str) -> None:
+        leader, first = self.leader
+        if not is_pandas(first) and isinstance(first, Mapping):
+            first = next(filter(is_pandas, first.values()), None)
+        if is_pandas(first):
+            require_same_index(values, name, first, leader)
+        elif name != "groups":
+            self.leader = name, values
+
+
+def read_rows(
+    X: Any, given: dict[str, Any], vectors: VectorReader, missing: str, formula: Any = None
+) -> Rows:
+    """Read X and the vectors in `given`."""
     if missing != "raise" and missing != "drop":
         raise ValueError(f'missing must be "raise" or "drop", but it is {missing!r}.')
-    taken = [value for value in given.values() if isinstance(value, str)] if data is None else ()
     if formula is not None:
         frame = open_frame(X)
         names = [*formula.response.columns, *formula.columns]
         rows = Rows(read_table(frame, list(dict.fromkeys(names))), {})
     else:
-        rows = read_features(X, taken)
+        taken = [value for value in given.values() if isinstance(value, str)]
+        rows = read_features(X, taken if vectors.names_own_columns else ())
 
     count = len(rows)
     if isinstance(rows.features, dict):
         for name, column in rows.features.items():
             require_rows(column, f"Column {name!r}", count)
     for name, values in given.items():
-        rows.vectors[name] = read_vector(values, name, X, data, count)
+        rows.vectors[name] = vectors.read(values, name, count)
     if missing == "drop":
         rows = without_missing(rows)
     if formula is not None:
@@ -84,44 +135,16 @@ def read_rows(X: Any, given: dict[str, Any], data: Any, missing: str, formula: A
 def read_features(X: Any, taken: Sequence[str]) -> Rows:
     if type(X) is np.ndarray and X.ndim == 2:
         return Rows(X, {})
+    if not taken and (whole := as_matrix(X)):
+        return Rows(whole[0], {}, whole[1])
     if hasattr(type(X), "tocsr"):
         return Rows(X.tocsr(), {})
     if not is_frame(X) and not is_frame(X := lone_column(X, "x0")):
         return Rows(read_array(X), {})
-    if not taken and (whole := as_matrix(X)):
-        return Rows(whole[0], {}, whole[1])
     frame = open_frame(X)
     if names := [name for name in frame if name not in taken]:
         return Rows(read_table(frame, names), {})
     return Rows(np.empty((count_frame_rows(X), 0)), {}, [])
-
-
-def read_vector(values: Any, name: str, X: Any, data: Any, count: int | None) -> Any:
-    """One value for each of the `count` rows of X."""
-    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "fiub":
-        if isinstance(values, str):
-            values = named_column(values, name, X if data is None else data)
-        require_same_index(values, name, X)
-        values = read_column(values, name)
-        if name == "offset" and values.shape == ():
-            values = np.full(count or 0, values)
-        if len(values.shape) != 1 and not (name == "y" and values.shape[1:] == (2,)):
-            raise ValueError(f"{name} must have one value a row, but its shape is {values.shape}.")
-        if name in ("weights", "offset") and isinstance(values, Categories):
-            raise TypeError(f"{name} must be numbers, but it holds {abridged(values.levels, 2)}.")
-    require_rows(values, name, count)
-    return values
-
-
-def read_groups(groups: Any, X: Any, data: Any, kept: np.ndarray | None, count: int) -> Categories:
-    """Cluster labels for the rows of a fit, given for those or for all the original rows."""
-    labels = read_vector(groups, "groups", X, data, None)
-    if kept is not None and labels.shape == kept.shape:
-        labels = labels[kept]
-    require_rows(labels, "groups", count)
-    if getattr(labels, "dtype", None) == np.float64 and (abs(labels) > 2**53).any():
-        raise ValueError("groups has numbers too large to tell apart. Convert it to text.")
-    return categorise(labels)
 
 
 def named_column(column: str, name: str, frame: Any) -> Any:
@@ -136,17 +159,6 @@ def named_column(column: str, name: str, frame: Any) -> Any:
 def require_rows(values: Any, name: str, count: int | None) -> None:
     if count is not None and values.shape[:1] != (count,):
         raise ValueError(f"{name} has the shape {values.shape}, but X has {count} rows.")
-
-
-def require_same_index(values: Any, name: str, X: Any) -> None:
-    """Pairing by position and pairing by label both have their users, so neither is assumed."""
-    if not (is_pandas(values) and is_pandas(X)):
-        return
-    if not values.index.equals(X.index) and len(values) == len(X):
-        raise ValueError(
-            f"The index of {name} differs from that of X, so their rows may not correspond. "
-            f"Pass {name}.loc[X.index] to pair them by label, or {name}.to_numpy() by position."
-        )
 
 
 def without_missing(rows: Rows) -> Rows:

@@ -146,12 +146,13 @@ class Terms:
     def _materializer(self, table: Mapping[Any, Any], **extra: Any) -> Any:
         pandas = require("pandas")
         rows = pandas.RangeIndex(next(iter(table.values())).shape[0])
-        columns = {name: self._to_pandas(table[name], name) for name in self.columns}
+        measured = set(variables([f for f in term if f[0][:2] != "C("] for term in self.terms))
+        columns = {k: self._to_pandas(table[k], k, k in measured) for k in self.columns}
         frame = pandas.DataFrame(columns, index=rows, copy=False)
         scope = self.scope | {"offset": unmarked, "cbind": cbind} | extra
         return require("formulaic.materializers").PandasMaterializer(frame, context=scope)
 
-    def _to_pandas(self, column: Any, name: Any) -> Any:
+    def _to_pandas(self, column: Any, name: Any, measured: bool) -> Any:
         if name in self.levels or isinstance(column, Categories):
             levels = self.levels.get(name) or column.used_levels()
             codes = categorise(column).codes_in(levels, describe(name))
@@ -159,7 +160,11 @@ class Terms:
         column = column.toarray()[:, 0] if hasattr(column, "toarray") else column
         if (column != column).any():
             raise bad_value(describe(name), int((column != column).argmax()), np.nan)
-        return column
+        # A term computes in its columns' type, where an int8 wraps and its logarithm has 3 digits.
+        # Whole numbers that serve only inside C(…) stay whole, as they name its levels.
+        if column.dtype.kind in ("fiu" if measured else ""):
+            return column.astype(float, copy=False)
+        return column.astype(np.int64) if column.dtype.char in "bBhHiI" else column
 
     def __getstate__(self) -> dict[str, Any]:
         modules = {k: v.__name__ for k, v in self.scope.items() if isinstance(v, ModuleType)}
@@ -177,10 +182,11 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (require("formulaic.errors").FormulaicError, NameError, SyntaxError) as error:
-        raise ValueError(f"The formula cannot be used: {error}") from error
+        hint = " Write a power with **, not ^." * ("xor" in str(error))
+        raise ValueError(f"The formula cannot be used: {error}{hint}") from error
 
 
-def variables(terms: Iterable[Term]) -> Iterator[str]:
+def variables(terms: Iterable[Iterable[tuple[str, str]]]) -> Iterator[str]:
     """The names that the terms use: columns, functions and other variables."""
     for term in terms:
         for expr, method in term:

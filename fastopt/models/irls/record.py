@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -49,29 +50,30 @@ class Fit:
         """Rows with a positive weight, less the coefficients estimated."""
         return self.nobs - self.rank
 
-    def covariance(self, inner: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
-        """Return an internal covariance, by default the model's, in the caller's units."""
+    def covariance(self, meat: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+        """Return the model's covariance in the caller's units, or the sandwich around `meat`."""
+        bread = self._bread()
+        scale = self.scale if self.params.ndim == 1 else np.resize(self.scale, len(bread))
+        half = bread.dot(bread.T) if meat is None else bread.dot(meat).dot(bread.T)
+        half *= scale / 2
+        half *= scale[:, None]
+        return half + half.T
+
+    def standard_errors(self, meat: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the root of that covariance's diagonal, even where the diagonal overflows."""
+        bread = self._bread()
+        variances = np.vecdot(bread.dot(meat), bread)
+        return np.sqrt(variances).reshape(self.params.shape) * self.scale
+
+    def _bread(self) -> NDArray[np.float64]:
+        """√dispersion · root for the columns xⱼ scaleⱼ, with NaN wherever `se` has it."""
         if self.root is None or self.se is None:
             raise ValueError("This fit has no covariance.")
-        if inner is None:
-            inner = self.dispersion * (self.root @ self.root.T)
-        scale = np.resize(self.scale, len(inner))
-        covariance = self._uncentred(inner) * scale * scale[:, None]
-        return (covariance + covariance.T) / 2
-
-    def standard_errors(self, inner: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the root of that covariance's diagonal, even where the diagonal overflows."""
-        return np.sqrt(self._uncentred(inner).diagonal()).reshape(self.params.shape) * self.scale
-
-    def _uncentred(self, inner: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The covariance for the columns xⱼ scaleⱼ, with NaN wherever `se` has it."""
-        assert self.se is not None
-        matrix = inner
-        for _ in range(2):
-            lines = matrix.T.copy().reshape(-1, self.scale.size, len(inner))
-            if self.intercept:
-                lines[:, 0] -= (self.centre * self.scale) @ lines
-            matrix = lines.reshape(inner.shape)
-        unknown = np.isnan(self.se).ravel() & np.isfinite(self.dispersion)
-        matrix[unknown] = matrix[:, unknown] = np.nan
-        return matrix
+        bread = self.root * math.sqrt(self.dispersion)
+        if self.intercept:
+            shift = self.centre * self.scale
+            for first in range(0, len(bread), len(shift)):
+                bread[first] -= shift.dot(bread[first : first + len(shift)])
+        if self.aliased or self.separated or self.on_boundary:
+            bread[np.isnan(self.se).ravel()] = np.nan
+        return bread

@@ -1,19 +1,20 @@
 """Robust covariances I⁻¹ (Σ sᵢsᵢᵀ) I⁻¹, where sᵢ is a row's or a cluster's score.
 
-The definitions are those of `vcovHC` and `vcovCL` in R's sandwich package.
+With I⁻¹ = RRᵀ, the meat is kept as Rᵀ (Σ sᵢsᵢᵀ) R / dispersion, which is near the identity where
+the model holds. The definitions are those of `vcovHC` and `vcovCL` in R's sandwich package, except
+that clustered HC2 and HC3 use the symmetric hat matrix, under which HC3 is the one-step jackknife.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from _fastopt.glm.dense import RotatedDesign
-from _fastopt.glm.family import terms
-from _fastopt.glm.sweep import row_squares, weighted_gram, weighted_sum
+from _fastopt.glm.scores import cluster_sums, row_scores
+from _fastopt.glm.sweep import row_squares, weighted_gram
 from fastopt.models.irls.sources import Data, add, predictors_of, weights_of
 
 if TYPE_CHECKING:
@@ -26,117 +27,135 @@ if TYPE_CHECKING:
 
     Array = NDArray[np.float64]
 
-KINDS = ("HC0", "HC1", "HC2", "HC3")
+# The power of 1 − leverage that divides a score.
+POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
+
+# The most numbers held at once while quadratic forms are added up.
+BATCH = 1 << 22
 
 
-def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> Array:
-    """Return a robust covariance of the internal coefficients.
+def sandwich(data: Data, fit: Fit, kind: str, clustered: bool = False) -> tuple[Array, int | None]:
+    """Return the meat, and the number of clusters, which are the chunks' `groups`.
 
-    Clusters are the chunks' `groups`. Their HC0 is scaled by G / (G − 1), and their HC1 by
-    (n − 1) / (n − k) as well. Raises ValueError if the data are not those of the fit.
+    Raises ValueError if the data are not those of the fit.
     """
-    if kind not in KINDS[: 2 if clustered else 4]:
-        choices = "'HC0' or 'HC1' with groups" if clustered else "'model' or 'HC0' to 'HC3'"
-        raise ValueError(f"The kind of covariance must be {choices}, not {kind!r}.")
-    if fit.root is None:
-        raise ValueError("This fit has no covariance.")
-    root = fit.root
-    # Scores are squared in units of their typical size, so that those of y cannot underflow them.
-    size = math.sqrt(fit.dispersion) / float(np.max(abs(root), initial=1e-300))
-    unit = math.ldexp(0.5, math.frexp(size)[1])
-    *checks, meat = data.reduce(_sums, _merge, fit.family, fit.beta, root, unit, kind, clustered)
-    if _has_changed(fit, root, *checks):
+    root, power = fit.root, POWERS[kind]
+    assert root is not None
+    if clustered and power and fit.family.classes:
+        raise ValueError(f"A multinomial fit takes groups with 'HC0' or 'HC1', not {kind!r}.")
+    sigma = math.sqrt(fit.dispersion) or 1
+    request = fit.family, fit.beta, root, sigma, power
+    count, deviance, score, sums = data.reduce(
+        _sums_by_cluster if clustered else _sums_by_row, _merge, *request
+    )
+    if _has_changed(fit, root, count, deviance, score):
         raise ValueError("The data have changed since the fit. Fit again to get this covariance.")
-
-    factor = 1.0
-    if clustered:
-        sums, groups = meat[:, 1:] @ root, np.count_nonzero(meat[:, 0])
-        if groups < 2:
-            raise ValueError("A cluster covariance needs at least two groups.")
-        meat, factor = sums.T @ sums, groups / (groups - 1)
+    meat, clusters = _cluster_meat(sums, root, sigma, power) if clustered else (sums, None)
     if kind == "HC1":
-        factor *= (fit.nobs - clustered) / fit.df_resid if fit.df_resid > 0 else math.nan
-    return factor * ((unit * root) @ meat @ (unit * root).T)
+        meat *= (fit.nobs - clustered) / fit.df_resid if fit.df_resid > 0 else math.nan
+    return meat, clusters
 
 
 def _has_changed(fit: Fit, root: Array, count: int, deviance: float, score: Array) -> bool:
     """The deviance misses a change in a column that has little effect. The score does not."""
-    noise = 1e-12 * abs(np.nan_to_num(fit.null_deviance))
+    noise = 0 if math.isnan(fit.null_deviance) else 1e-12 * abs(fit.null_deviance)
     if count != fit.nobs or not math.isclose(deviance, fit.deviance, rel_tol=1e-6, abs_tol=noise):
         return True
     if fit.gradient is None:
         return False
-    return bool(np.sum(((score + fit.gradient) @ root) ** 2) > 1e-8 * fit.dispersion + noise)
+    change = (score + fit.gradient).dot(root)
+    return bool(change.dot(change) > 1e-8 * fit.dispersion + noise)
 
 
 def quadratic_forms(design: Design, root: Array) -> Array:
     """Return zᵢᵀ Cₖₗ zᵢ, of shape (n, K, K), for the blocks of C = root rootᵀ."""
-    if root.shape == (design.columns, design.columns):
-        return row_squares(RotatedDesign(design, root))[:, None, None]
-    lines = root.reshape(-1, design.columns, root.shape[1])
-    forms = np.empty((design.rows, len(lines), len(lines)))
-    for rows, z in _blocks(design, len(lines) * root.shape[1]):
-        whitened = z @ lines
-        forms[rows] = np.einsum("kij,lij->ikl", whitened, whitened)
-    return forms
-
-
-def _blocks(design: Design, width: int) -> Iterator[tuple[slice, Array]]:
-    length = 64 + 2**17 // max(width, 1)
-    for start in range(0, design.rows, length):
-        yield slice(start, start + length), design.take(start, start + length)
-
-
-def _sums(
-    chunk: Chunk, family: Family, beta: Array, root: Array, unit: float, kind: str, clustered: bool
-) -> tuple[int, float, Array, Array]:
-    """Return the row count, the deviance, Σ s, and the meat or each cluster's size and s / unit."""
-    eta = predictors_of(chunk, family, beta)
-    deviance, scores, curvatures = terms(family.code, eta, chunk.y, chunk.weights, True)
-    total = np.concatenate([weighted_sum(chunk.design, line) for line in scores])
-    scores /= unit
-    if kind in ("HC2", "HC3"):
-        forms = quadratic_forms(chunk.design, root)
-        leverages = np.einsum("ki,ikk->i", curvatures, forms)
-        if family.classes:
-            p = family.mean(eta.T)[:, -len(eta) :]
-            crossed = forms * (1 - np.eye(len(eta)))
-            leverages -= weights_of(chunk) * np.einsum("ik,ikl,il->i", p, crossed, p)
-        # A row that is fitted by a column of its own has no residual to speak of.
-        room = np.where(leverages < 1 - 1e-9, 1 - leverages, np.inf)
-        scores = scores / (room if kind == "HC3" else np.sqrt(room))
-    meat = _cluster_sums(chunk, scores) if clustered else _meat(chunk.design, scores, root)
-    return chunk.count, deviance, total, meat
-
-
-def _meat(design: Design, scores: Array, root: Array) -> Array:
-    """Return rootᵀ (Σ ssᵀ) root."""
     if root.shape == (design.columns, design.columns) and not design.sparse:
-        # On whitened columns, the product loses no digits to their dependence.
-        return weighted_gram(RotatedDesign(design, root), scores[0] ** 2)
-    grams = {
-        (k, other): weighted_gram(design, scores[k] * scores[other])
-        for k in range(len(scores))
-        for other in range(k + 1)
-    }
-    lines = range(len(scores))
-    meat = np.block([[grams[max(k, other), min(k, other)] for other in lines] for k in lines])
-    return root.T @ meat @ root
+        return row_squares(RotatedDesign(design, root))[:, None, None]
+    directions = root.T.reshape(root.shape[1], -1, design.columns)
+    predictors = directions.shape[1]
+    forms = np.zeros((predictors, predictors, design.rows))
+    batch = 1 + BATCH // (predictors * design.rows + 1)
+    for first in range(0, len(directions), batch):
+        whitened = design.times(directions[first : first + batch])
+        forms += np.einsum("jki,jli->kli", whitened, whitened)
+    return forms.transpose(2, 0, 1)
 
 
-def _cluster_sums(chunk: Chunk, scores: Array) -> Array:
-    from scipy.sparse import csr_array
+def _room(leverages: Array, power: float) -> Array:
+    """(1 − h) to the power. A row that a column of its own fits has no residual to speak of."""
+    room = 1 - leverages
+    room[room < 1e-9] = np.inf
+    return room if power == 1 else np.sqrt(room, out=room)
 
+
+def _sums_by_row(
+    chunk: Chunk, family: Family, beta: Array, root: Array, sigma: float, power: float
+) -> tuple[int, float, Array, Array]:
+    """Return the row count, the deviance, Σ s, and the rows' part of the meat."""
+    deviance, total, scores, curvatures = row_scores(chunk, family.code, beta)
+    if power:
+        scores /= _room(_leverages(chunk, family, beta, root, curvatures), power)
+    # Scores are squared in units of their typical size, so that those of y cannot underflow them.
+    size = abs(root).max(initial=1e-300)
+    scores *= size / sigma
+    return chunk.count, deviance, total, _whitened_squares(chunk.design, scores, root / size)
+
+
+def _leverages(chunk: Chunk, family: Family, beta: Array, root: Array, curvatures: Array) -> Array:
+    forms = quadratic_forms(chunk.design, root)
+    if not family.classes:
+        return curvatures[0] * forms[:, 0, 0]
+    p = family.mean(predictors_of(chunk, family, beta).T)[:, -len(curvatures) :]
+    crossed = np.einsum("ik,ikl,il->i", p, forms * (1 - np.eye(len(curvatures))), p)
+    return np.einsum("ki,ikk->i", curvatures, forms) - weights_of(chunk) * crossed
+
+
+def _whitened_squares(design: Design, scores: Array, root: Array) -> Array:
+    """Return rootᵀ (Σ ssᵀ) root."""
+    if len(scores) > 1:
+        lines = range(len(scores))
+        pairs = [(k, other) for k in lines for other in range(k + 1)]
+        grams = {(k, other): weighted_gram(design, scores[k] * scores[other]) for k, other in pairs}
+        gram = np.block([[grams[max(k, other), min(k, other)] for other in lines] for k in lines])
+        return root.T @ gram @ root
+
+    squares = np.square(scores[0], out=scores[0])
+    gram = weighted_gram(design, squares)
+    meat = root.T.dot(gram).dot(root)
+    # Where dependent columns made that product cancel, they are whitened before it.
+    uncancelled = gram.diagonal().dot(np.square(root))
+    if not design.sparse and np.count_nonzero(uncancelled > 1e4 * meat.diagonal()):
+        return weighted_gram(RotatedDesign(design, root), squares)
+    return meat
+
+
+def _sums_by_cluster(
+    chunk: Chunk, family: Family, beta: Array, root: Array, sigma: float, power: float
+) -> tuple[int, float, Array, Array]:
+    """The same, but the last has a row for each cluster: its weight, Σ s, and with a power Rᵀ I."""
     design, groups = chunk.design, chunk.groups
-    if groups is None:
-        raise ValueError("A cluster covariance needs groups.")
-    sums = np.zeros((groups.max(initial=-1) + 1, 1 + len(scores) * design.columns))
-    sums[:, 0] = np.bincount(groups, weights_of(chunk) > 0)
-    for rows, z in _blocks(design, design.columns):
-        present, positions = np.unique(groups[rows], return_inverse=True)
-        members = positions, np.arange(len(z))
-        sums[present, 1:] += np.hstack([csr_array((line[rows], members)) @ z for line in scores])
-    return sums
+    assert groups is not None
+    deviance, total, scores, curvatures = row_scores(chunk, family.code, beta)
+    if power:
+        scores = np.vstack([scores, design.times(root.T) * curvatures])
+    weights = np.bincount(groups, chunk.weights)
+    sums = cluster_sums(design, scores, groups, len(weights))
+    return chunk.count, deviance, total, np.concatenate([weights[:, None], sums], axis=1)
+
+
+def _cluster_meat(sums: Array, root: Array, sigma: float, power: float) -> tuple[Array, int]:
+    size, clusters = len(root), int(np.count_nonzero(sums[:, 0]))
+    if clusters < 2:
+        raise ValueError("A cluster covariance needs at least two groups.")
+    scores = sums[:, 1 : 1 + size].dot(root / sigma)
+    if not power:
+        return scores.T.dot(scores) * (clusters / (clusters - 1)), clusters
+
+    # A cluster's block of the hat matrix has the nonzero eigenvalues of Rᵀ I R, for its own part
+    # I of the information. So the correction to its residuals can be made to its score.
+    leverages, axes = np.linalg.eigh(sums[:, 1 + size :].reshape(-1, size, size) @ root)
+    scores = np.einsum("gjk,gk->gj", axes, (scores[:, None] @ axes)[:, 0] / _room(leverages, power))
+    return scores.T @ scores, clusters
 
 
 def _merge(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:

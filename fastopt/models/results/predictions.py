@@ -7,9 +7,7 @@ import numpy as np
 from fastopt.chunks import Chunks, count_rows
 from fastopt.models.data.blocks import design_of
 from fastopt.models.data.coding import Coding
-
-# The most numbers held at once while the variances are added up.
-BATCH = 1 << 22
+from fastopt.models.irls.sandwich import BATCH, quadratic_forms
 
 
 class Prediction(NamedTuple):
@@ -31,10 +29,9 @@ class Predictor(NamedTuple):
     family: Any
     like: tuple[np.ndarray, np.ndarray]
     beta: np.ndarray
-    spread: np.ndarray | None
-    linear: bool
+    spread: np.ndarray | None = None
 
-    def predict(self, X: Any, offset: Any) -> Any:
+    def predict(self, X: Any, offset: Any, linear: bool) -> Any:
         matrix, offset = self.coding.read(X, offset)
         design = design_of(matrix, self.coding.intercept, self.like)
         eta = design.times(self.beta)
@@ -42,44 +39,43 @@ class Predictor(NamedTuple):
             eta += offset
         self.coding.require_finite(eta, matrix, offset)
         eta = eta.T if self.family.classes else eta[0]
-        mean = eta if self.linear else self.family.mean(eta)
+        mean = eta if linear else self.family.mean(eta)
         if self.spread is None:
             return mean
-        if self.linear:
-            width = self._widths(design, eta.shape, lambda change: change).reshape(eta.shape)
-            return Prediction(eta, eta - width, eta + width)
-        if self.family.classes:
+        if not self.family.classes:
+            width = np.sqrt(quadratic_forms(design, self.spread)[:, 0, 0])
+        elif linear:
+            width = self._widths(design, eta.shape, lambda change: change)
+        else:
             return self._probability_intervals(design, mean)
-        width = self._widths(design, (len(eta), 1), lambda change: change)[:, 0]
-        return Prediction(mean, *mean_interval(self.family, eta, width))
+        ends = np.empty((2, *eta.shape))
+        np.subtract(eta, width, out=ends[0])
+        np.add(eta, width, out=ends[1])
+        return Prediction(mean, *(ends if linear else mean_interval(self.family, eta, ends)))
 
-    def predict_lazily(self, X: Any, offset: Any) -> Any:
+    def predict_lazily(self, X: Any, offset: Any, linear: bool) -> Any:
         """Dask arrays, with the chunks of X."""
-        columns = (len(self.beta) if self.linear else self.family.classes,)
-        tail = columns if self.family.classes else ()
+        columns = (len(self.beta) if linear else self.family.classes,)
+        tail = columns * bool(self.family.classes) + (3,) * (self.spread is not None)
         constant = offset if np.isscalar(offset) else None
         chunks = Chunks(X=X, offset=offset if constant is None else None)
-        if self.spread is None:
-            return chunks.map(self._predict_chunk, constant, tail, tail=tail)
-        stacked = chunks.map(self._predict_chunk, constant, tail, tail=(*tail, 3))
-        return Prediction(*(stacked[..., k] for k in range(3)))
+        found = chunks.map(self._predict_chunk, constant, linear, tail, tail=tail)
+        return found if self.spread is None else Prediction(*(found[..., k] for k in range(3)))
 
-    def _predict_chunk(self, X: Any, offset: Any, constant: Any, tail: tuple[int, ...]) -> Any:
+    def _predict_chunk(self, X: Any, offset: Any, constant: Any, linear: bool, tail: Any) -> Any:
         if count_rows(X) == 0:
-            return np.empty((0, *tail) if self.spread is None else (0, *tail, 3))
-        result = self.predict(X, constant if offset is None else offset)
+            return np.empty((0, *tail))
+        result = self.predict(X, constant if offset is None else offset, linear)
         return result if self.spread is None else np.stack(result, axis=-1)
 
     def _widths(self, design: Any, shape: tuple[int, ...], effect: Any) -> np.ndarray:
         """The half-widths of `effect(η)`, which is linear and takes (…, rows, predictors)."""
         assert self.spread is not None
-        predictors, columns = self.beta.shape
-        total = np.zeros((shape[0], shape[1] if len(shape) > 1 else 1))
-        batch = max(1, BATCH // (predictors * max(shape[0], 1)))
-        for first in range(0, self.spread.shape[1], batch):
-            directions = self.spread[:, first : first + batch].T
-            change = design.times(directions.reshape(-1, columns))
-            change = change.reshape(len(directions), predictors, shape[0]).swapaxes(1, 2)
+        directions = self.spread.T.reshape(-1, *self.beta.shape)
+        total = np.zeros(shape)
+        batch = 1 + BATCH // (total.size + 1)
+        for first in range(0, len(directions), batch):
+            change = design.times(directions[first : first + batch]).swapaxes(1, 2)
             total += (effect(change) ** 2).sum(axis=0)
         return np.sqrt(total)
 
@@ -98,15 +94,16 @@ class Predictor(NamedTuple):
             )
 
 
-def mean_interval(family: Any, eta: np.ndarray, width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The image of η ± width under the inverse link, within the means that the family allows."""
-    low, high = eta - width, eta + width
+def mean_interval(family: Any, eta: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The image of intervals around η under the inverse link, within the family's means."""
     if family.link in ("inverse", "inverse_squared", "sqrt"):
         # These links turn or have a pole at 0, so the interval stays on its own side.
         tiny = np.finfo(float).tiny
-        low = np.where(eta > 0, np.maximum(low, tiny), low)
-        high = np.where(eta < 0, np.minimum(high, -tiny), high)
-    ends = np.sort([family.mean(low), family.mean(high)], axis=0)
-    if family.power != 0:
-        ends = ends.clip(0, 1 if family.name == "binomial" else None)
-    return ends[0], ends[1]
+        ends = ends.clip(np.where(eta > 0, tiny, -np.inf), np.where(eta < 0, -tiny, np.inf))
+        first, second = family.mean(ends)
+        ends = np.array([np.minimum(first, second), np.maximum(first, second)])
+    else:
+        ends = family.mean(ends)
+    if family.power != 0 and family.link not in ("logit", "probit", "cloglog"):
+        ends.clip(0, 1 if family.name == "binomial" else None, out=ends)
+    return ends

@@ -17,6 +17,7 @@ from fastopt.stored import Stored
 from fastopt.tables import Table
 
 KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
+SPELLINGS = {name.lower(): name for name in KINDS} | {"cluster": "HC0"}
 STATUSES = tuple(Status)
 
 
@@ -64,7 +65,7 @@ class GLMResult(Stored):
     history: dict[str, np.ndarray] | None = None
     cov_type = "model"
     clusters: int | None = None
-    _robust: Any = None
+    _meat: Any = None
     _fit: Any = None
     _source: Any = None
 
@@ -121,7 +122,7 @@ class GLMResult(Stored):
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return self.cov() if self._robust is None else self._fit.covariance(self._robust)
+        return self.cov() if self._meat is None else self._fit.covariance(self._meat)
 
     def cov(self, kind: str = "model", *, groups: Any = None) -> np.ndarray:
         """The covariance of ``params.ravel()``, without refitting.
@@ -132,8 +133,9 @@ class GLMResult(Stored):
             The robust kinds are those of `vcovHC` in R's sandwich package. They read the data of
             the fit, and raise `ValueError` if those have changed or were left behind by pickling.
         groups : array_like or str, optional
-            Cluster labels, or the name of their column. The result is that of R's `vcovCL`: HC0
-            times G / (G - 1) for G clusters, and for "HC1" also times (n - 1) / (n - rank).
+            Cluster labels, or the name of their column. "HC0" and "HC1" are then those of R's
+            `vcovCL`. "HC2" and "HC3" correct each cluster's score by its block of the hat matrix,
+            and are not for a multinomial fit.
         """
         kind = covariance_kind(kind, groups)
         self._require_covariance()
@@ -181,15 +183,14 @@ class GLMResult(Stored):
         linear : bool
             Whether to give the linear predictor in place of the mean.
         """
-        spread = None
+        predictor = self._predictor
         if interval is not None and interval is not False:
             self._require_covariance()
             level = 0.95 if interval is True or interval == "confidence" else interval
             valid = np.isnan(self.se) == np.isnan(self.params)
             spread = self._root * (self._quantile(level) if valid.all() else np.nan)
-        beta, centre, scale = self._internal
-        predictor = Predictor(self._coding, self.family, (centre, scale), beta, spread, linear)
-        return (predictor.predict_lazily if is_dask(X) else predictor.predict)(X, offset)
+            predictor = predictor._replace(spread=spread)
+        return (predictor.predict_lazily if is_dask(X) else predictor.predict)(X, offset, linear)
 
     def summary(self, level: float = 0.95) -> Table:
         """The table of coefficients, which shows itself in a terminal and in a notebook."""
@@ -212,12 +213,20 @@ class GLMResult(Stored):
         return np.reshape(fit.beta, np.atleast_2d(self.params).shape), fit.centre, fit.scale
 
     @cached_property
+    def _predictor(self) -> Predictor:
+        beta, centre, scale = self._internal
+        return Predictor(self._coding, self.family, (centre, scale), beta)
+
+    @cached_property
     def _root(self) -> Any:
         """R, where RRᵀ is the chosen covariance of those coefficients."""
-        if self._robust is not None:
-            values, vectors = np.linalg.eigh(np.nan_to_num(self._robust))
-            return vectors * np.sqrt(values.clip(0))
-        return self._fit.root * np.sqrt(self.dispersion) if self._has_covariance else None
+        if not self._has_covariance:
+            return None
+        root = self._fit.root * np.sqrt(self.dispersion)
+        if self._meat is None:
+            return root
+        values, vectors = np.linalg.eigh(np.nan_to_num(self._meat))
+        return root @ (vectors * np.sqrt(values.clip(0)))
 
     @cached_property
     def _model_covariance(self) -> Any:
@@ -229,18 +238,16 @@ class GLMResult(Stored):
             raise ValueError(f"This fit has no standard errors or covariance: {reason}.")
 
     def _sandwich(self, kind: str, groups: Any) -> tuple[np.ndarray, int | None]:
-        if groups is None:
-            return sandwich(self._source.data, self._fit, kind), None
-        data, clusters = self._source.grouped(groups)
-        return sandwich(data, self._fit, kind, clustered=True), clusters
+        data = self._source.data if groups is None else self._source.grouped(groups)
+        return sandwich(data, self._fit, kind, groups is not None)
 
     def _choose_covariance(self, kind: str, groups: Any) -> None:
         if not self._has_covariance and not self.success:
             return  # the fit's own warning says what matters
         self._require_covariance()
-        self._robust, self.clusters = self._sandwich(kind, groups)
+        self._meat, self.clusters = self._sandwich(kind, groups)
         self.cov_type = kind
-        self.se = self._fit.standard_errors(self._robust)
+        self.se = self._fit.standard_errors(self._meat)
 
     def _freedom(self) -> float:
         return np.inf if self.family.fixed_dispersion else self.df_resid
@@ -253,9 +260,11 @@ class GLMResult(Stored):
         return special.stdtrit(self._freedom(), (1 + level) / 2)
 
     def _state(self) -> dict[str, Any]:
-        state = {k: v for k, v in vars(self).items() if k not in ("_fit", "_source", "_robust")}
+        state = dict(vars(self))
+        for name in ("_fit", "_source", "_meat", "_predictor"):
+            state.pop(name, None)
         lazy = {k: getattr(self, k) for k in ("_internal", "_root", "_model_covariance")}
-        if self._robust is not None:
+        if self._meat is not None:
             lazy["covariance"] = self.covariance
         return state | lazy | {"family": self.family.to_state(), "_coding": self._coding.to_state()}
 
@@ -267,8 +276,9 @@ class GLMResult(Stored):
 
 def covariance_kind(kind: Any, groups: Any) -> str:
     """The standard name of a kind of covariance. Clusters make it robust."""
-    spellings = {name.lower(): name for name in KINDS} | {"cluster": "HC0"}
-    name = spellings.get(kind.lower()) if isinstance(kind, str) else None
+    if kind == "model" and groups is None:
+        return "model"
+    name = SPELLINGS.get(kind.lower()) if isinstance(kind, str) else None
     if name is None:
         raise ValueError(f"The covariance must be one of {', '.join(KINDS)}, not {kind!r}.")
     if groups is None and kind.lower() == "cluster":

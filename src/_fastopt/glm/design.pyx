@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from libc.string cimport memcpy
-from numpy cimport PyArray_DATA, import_array, ndarray
+from libc.string cimport memcpy, memset
+from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
-from _fastopt.arrays cimport as_double
+from _fastopt.arrays cimport as_double, empty
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport run_tasks, threads_for
 
@@ -53,31 +53,39 @@ cdef class Design:
 
     def times(self, beta):
         """Return Zβ: a vector for a vector, and one line for each line of a matrix."""
-        beta = as_double(beta, "beta")
-        if beta.ndim == 0 or beta.shape[beta.ndim - 1] != self.columns:
-            raise ValueError(f"beta has shape {beta.shape}, for {self.columns} columns.")
-        leading = beta.shape[:beta.ndim - 1]
-        cdef ndarray lines = np.zeros((*leading, padded(self.columns + 1)))
-        lines[..., :self.columns] = beta
-        cdef ndarray out = np.empty((*leading, self.rows))
+        cdef ndarray given = as_double(beta, "beta")
+        cdef int last = given.ndim - 1, axis
+        if not 0 <= last < 3 or given.shape[last] != self.columns:
+            raise ValueError(f"beta has shape {np.shape(given)}, for {self.columns} columns.")
+        cdef npy_intp[3] shape
+        cdef Py_ssize_t count = 1, stride = padded(self.columns + 1), line
+        for axis in range(last):
+            shape[axis] = given.shape[axis]
+            count *= shape[axis]
+        shape[last] = self.rows
+        cdef ndarray out = empty(last + 1, shape, False)
 
-        cdef Py_ssize_t count = lines.size // padded(self.columns + 1)
         cdef Py_ssize_t size = padded(self.scratch_size) + self.block_rows + 16
         cdef Py_ssize_t span = BLOCKS_PER_TASK * self.block_rows
         cdef int threads = threads_for(self.rows * self.row_cost * count)
+        cdef double* lines = <double*>allocate(
+            <double>count * stride + <double>threads * size, sizeof(double)
+        )
+        memset(lines, 0, count * stride * sizeof(double))
+        for line in range(count):
+            memcpy(
+                lines + line * stride,
+                <double*>PyArray_DATA(given) + line * self.columns,
+                self.columns * sizeof(double),
+            )
         cdef Product product = Product(
-            <void*>self,
-            count,
-            <double*>PyArray_DATA(lines),
-            <double*>PyArray_DATA(out),
-            <double*>allocate(<double>threads * size, sizeof(double)),
-            size,
+            <void*>self, count, lines, <double*>PyArray_DATA(out), lines + count * stride, size
         )
         try:
             with nogil:
                 run_tasks((self.rows + span - 1) // span, threads, multiply_blocks, &product)
         finally:
-            release(product.scratch)
+            release(lines)
         return out
 
     def take(self, Py_ssize_t start, Py_ssize_t stop):

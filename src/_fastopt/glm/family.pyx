@@ -3,10 +3,10 @@
 import numpy as np
 
 from libc.math cimport NAN, fabs, isnan, lgamma, log, log1p, sqrt
-from libc.string cimport memset
-from numpy cimport PyArray_DATA, import_array, ndarray
+from libc.string cimport memcpy, memset
+from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
-from _fastopt.arrays cimport as_double
+from _fastopt.arrays cimport as_double, empty
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.likelihood cimport (
     BINOMIAL, CLOGLOG, GAUSSIAN, IDENTITY, INVERSE, INVERSE_SQUARED, LOG, LOGIT, MULTINOMIAL,
@@ -205,12 +205,17 @@ cdef ndarray lines_of(const Likelihood* family, object eta, Py_ssize_t count, Ro
         raise ValueError(f"eta has shape {np.shape(given)}, for {family.predictors} predictors.")
     rows.count = given.shape[1]
     rows.stride = padded(rows.count)
-    cdef ndarray lines = np.zeros((count, family.predictors, rows.stride))
-    lines[0, :, :rows.count] = given
+    cdef npy_intp[3] shape = [count, family.predictors, rows.stride]
+    cdef ndarray lines = empty(3, shape, False)
+    cdef Py_ssize_t k
     rows.eta = <double*>PyArray_DATA(lines)
     rows.score = rows.eta + family.predictors * rows.stride
     rows.curvature = rows.score + family.predictors * rows.stride
-    return lines[:, :, :rows.count]
+    for k in range(family.predictors):
+        line = rows.eta + k * rows.stride
+        memcpy(line, <double*>PyArray_DATA(given) + k * rows.count, rows.count * sizeof(double))
+        memset(line + rows.count, 0, (rows.stride - rows.count) * sizeof(double))
+    return lines
 
 
 def means(tuple code, eta):
@@ -220,7 +225,7 @@ def means(tuple code, eta):
     lines = lines_of(&family, eta, 2 if family.classes else 1, &rows)
     with nogil:
         invert_link(&family, &rows)
-    return lines[0]
+    return lines[0, :, :rows.count]
 
 
 def terms(tuple code, eta, y, weights, bint expected):
@@ -237,4 +242,4 @@ def terms(tuple code, eta, y, weights, bint expected):
         rows.weights = <const double*>PyArray_DATA(weights)
     with nogil:
         weigh_rows(&family, &rows, expected, &sums)
-    return sums.deviance, lines[1], lines[2]
+    return sums.deviance, lines[1, :, :rows.count], lines[2, :, :rows.count]

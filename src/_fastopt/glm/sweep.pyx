@@ -8,9 +8,9 @@ import numpy as np
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from numpy cimport PyArray_DATA, import_array, ndarray
+from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
-from _fastopt.arrays cimport as_double, vector_from
+from _fastopt.arrays cimport as_double, empty, vector_from
 from _fastopt.glm.dense cimport PackedDesign
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.vector cimport add_scaled, dot, scale
@@ -235,9 +235,14 @@ def weighted_sum(Design design not None, weights):
 def weighted_gram(Design design not None, weights):
     """Return Zᵀ diag(w) Z."""
     sweep = weighted_pass(design, weights, GRAM)
-    square = vector_from(sweep.stride**2, sweep.matrices).reshape(sweep.stride, sweep.stride)
-    square = square[:design.columns, :design.columns]
-    return np.where(np.tri(design.columns, dtype=bool), square, square.T)
+    cdef npy_intp[2] shape = [design.columns, design.columns]
+    cdef ndarray square = empty(2, shape, False)
+    cdef double* out = <double*>PyArray_DATA(square)
+    cdef Py_ssize_t i, j
+    for i in range(design.columns):
+        for j in range(i + 1):
+            out[i * shape[1] + j] = out[j * shape[1] + i] = sweep.matrices[i * sweep.stride + j]
+    return square
 
 
 def weighted_triangle(Design design not None, weights):

@@ -54,6 +54,27 @@ def test_a_formula_gives_the_fit_and_predictions_of_its_design(formula, columns,
     assert_allclose(restored.predict(DATA.drop(columns="y")[:2]), expected.predict(design[:2]))
 
 
+@pytest.mark.parametrize("term", ["I(k**2)", "I(k**11)", "k:j", "log(k)", "I(k - 100)"])
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i8", "f4"])
+def test_a_term_does_not_compute_in_the_type_that_stores_its_columns(term, dtype):
+    exact = DATA.assign(k=6.0 * SHOP + 1, j=40.0 * RACE)
+    result = glm(f"y ~ {term}", data=exact.astype({"k": dtype, "j": dtype}))
+    assert_allclose(result.params, glm(f"y ~ {term}", data=exact).params, rtol=1e-12)
+
+
+def test_whole_numbers_name_their_levels_in_an_interaction():
+    assert "x:C(race)[T.2]" in glm("y ~ x * C(race)", data=DATA).names
+
+
+def test_a_series_of_the_caller_pairs_with_the_rows_of_the_data():
+    data = DATA.reset_index(drop=True).sample(frac=1, random_state=0)
+    z = data["z z"]
+    assert_allclose(glm("y ~ I(x * z)", data=data).params, glm(X * Z, Y).params)
+    z = z.sort_index()
+    with pytest.raises(ValueError, match="index of z differs"):
+        glm("y ~ I(x * z)", data=data)
+
+
 def test_a_dot_means_every_other_column_and_a_zero_drops_the_intercept():
     assert glm("y ~ .", data=DATA[["x", "y", "sex"]]).names == ["Intercept", "x", "sex[T.m]"]
     assert glm("y ~ 0 + sex", data=DATA).names == ["sex[f]", "sex[m]"]
@@ -87,6 +108,7 @@ def test_an_unseen_level_is_an_error_at_predict(term):
         ("y ~ unknown(x)", "cannot be used"),
         ("y ~ log(x - 0.5)", r"'log\(x - 0.5\)' is missing"),
         ("y ~ pd.cut(x, [0, 0.3, 0.6])", r"pd.cut.* is missing"),
+        ("y ~ I(race ^ 2)", r"with \*\*"),
         ("y ~ unused", "'unused' is missing"),
     ],
 )

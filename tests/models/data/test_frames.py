@@ -1,6 +1,7 @@
 """Data as users hold them give the fit of a design written out by hand, or a clear error."""
 
 import tracemalloc
+from datetime import timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -45,6 +46,8 @@ FRAMES = {
     ),
     "lazy polars": pl.LazyFrame(COLUMNS),
     "arrow": pa.table(COLUMNS),
+    "arrow dictionary": pa.table(COLUMNS | {"town": pa.array(TOWN).dictionary_encode()}),
+    "arrow chunks": pa.concat_tables([pa.table(COLUMNS)[:9], pa.table(COLUMNS)[9:]]),
     "dict": COLUMNS,
 }
 
@@ -61,6 +64,34 @@ def test_every_kind_of_frame_gives_the_same_fit(kind):
     assert_same_fit(result, expected)
     for new in (FRAMES[kind], FRAME):
         assert_allclose(result.predict(new, interval=0.9), expected.predict(DESIGN, interval=0.9))
+
+
+@pytest.mark.parametrize("rows", [N, 20 * N, 700 * N])
+@pytest.mark.parametrize(
+    "types",
+    [
+        float,
+        "f4",
+        int,
+        object,
+        "Int64",
+        "double[pyarrow]",
+        {"b": bool},
+        {"a": "f4", "b": "boolean"},
+    ],
+    ids=str,
+)
+def test_numbers_of_any_type_give_the_same_fit_at_any_length(types, rows):
+    X, y = np.resize(DESIGN[:, [0, 7, 8]], (rows, 3)), np.resize(Y, rows)
+    frame = pd.DataFrame(X, columns=list("abc")).astype(types)
+    result, expected = glm(frame, y), glm(X, y)
+    assert_same_fit(result, expected)
+    assert_allclose(result.predict(frame)[-3:], expected.predict(X[-3:]))
+
+
+def test_a_dictionary_of_single_values_is_one_row():
+    result = glm(FRAME, Y)
+    assert_allclose(result.predict(FRAME.iloc[4].to_dict()), result.predict(FRAME[4:5]))
 
 
 @pytest.mark.parametrize("rows", [N, 1000 * N])
@@ -108,7 +139,14 @@ def test_cluster_labels_that_are_large_integers_stay_apart():
 
 def test_a_declared_order_of_levels_sets_the_base():
     order = ["small", "medium", "large"]
-    for size in (pd.Series(pd.Categorical(SIZE, order)), pl.Series(SIZE, dtype=pl.Enum(order))):
+    ordered = pd.Series(pd.Categorical(SIZE, order, ordered=True))
+    arrow = pa.array(ordered)
+    for size in (
+        ordered,
+        pl.Series(SIZE, dtype=pl.Enum(order)),
+        arrow,
+        pd.array(arrow, pd.ArrowDtype(arrow.type)),
+    ):
         assert glm({"size": size}, Y).names == ["Intercept", "size[T.medium]", "size[T.large]"]
 
 
@@ -141,6 +179,7 @@ def test_a_column_with_many_levels_is_never_made_dense(rng, formula):
         (np.where(Y, "yes", "no").tolist(), "yes"),
         (pl.Series(np.where(Y, "yes", "no")), "yes"),
         (pd.Series(pd.Categorical(np.where(Y, "ill", "well"), ["well", "unsure", "ill"])), "ill"),
+        (pd.DataFrame({"y": pd.Categorical(np.where(Y, "ill", "well"), ["well", "ill"])}), "ill"),
         (Y == 1, True),
         (pd.Series(Y == 1, dtype="boolean"), True),
         (2 * Y.astype(int) - 1, 1),
@@ -191,13 +230,13 @@ def test_an_offset_left_out_at_predict_is_an_error():
 
 
 @pytest.mark.parametrize("column", [*COLUMNS, "y", "w"])
-@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
 @pytest.mark.parametrize("formula", [False, True])
 def test_a_missing_value_is_an_error_unless_it_is_to_be_dropped(column, library, formula):
     frame = FRAME.assign(y=np.where(Y, "yes", "no"), w=1 + AGE % 3).convert_dtypes()
     frame.loc[7, column] = None
     clean = frame.dropna()
-    frame = frame if library == "pandas" else pl.from_pandas(frame)
+    frame = library(frame)
     model = ("y ~ age + town + smoker + size", frame) if formula else (frame, "y")
     name = "weights" if column == "w" else column
     with pytest.raises(ValueError, match=rf"{name}\b.*\b7\b"):
@@ -220,6 +259,19 @@ def test_an_index_that_disagrees_is_an_error(name):
     vectors = {"y": pd.Series(Y), name: pd.Series(Y).sample(frac=1, random_state=0)}
     with pytest.raises(ValueError, match=f"index of {name} differs"):
         glm(FRAME, **vectors)
+    with pytest.raises(ValueError, match=f"index of {name} differs"):
+        glm(dict(FRAME.items()), **vectors)
+
+
+def test_series_must_agree_with_each_other_where_x_has_no_index():
+    y, shuffled = pd.Series(Y), FRAME.age.sample(frac=1, random_state=0)
+    for call in (
+        lambda: glm(DESIGN, y, weights=shuffled),
+        lambda: glm(DESIGN, y).cov(groups=shuffled),
+        lambda: glm({"smoker": FRAME.smoker, "age": shuffled}, Y),
+    ):
+        with pytest.raises(ValueError, match="index of .* differs"):
+            call()
 
 
 @pytest.mark.parametrize(
@@ -242,6 +294,13 @@ def test_an_index_that_disagrees_is_an_error(name):
         (lambda: glm(FRAME[["age", "age"]], Y), ValueError, "more than one column"),
         (lambda: glm(FRAME.assign(day=pd.Timestamp(0)), Y), TypeError, "'day' has the type"),
         (lambda: glm(FRAME.assign(t=pd.Timestamp(0, tz="UTC")), Y), TypeError, "'t' has the type"),
+        (
+            lambda: glm({"t": [timedelta(k % 3) for k in range(N)]}, Y),
+            TypeError,
+            "'t' has the type",
+        ),
+        (lambda: glm(FRAME.assign(v=[[1]] * N), Y), TypeError, "'v' must hold one"),
+        (lambda: glm(pa.table([AGE, AGE], ["a", "a"]), Y), ValueError, "more than one column"),
         (lambda: glm(pl.DataFrame({"v": [[1, 2]] * N}), Y), TypeError, "'v' has the type List"),
         (lambda: glm(FRAME.age, Y).predict(FRAME.smoker), ValueError, "no column 'age'"),
         (lambda: glm(FRAME.assign(v=[1.5, "n/a"] * 150), Y), TypeError, "'v' mixes numbers"),

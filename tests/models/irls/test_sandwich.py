@@ -37,6 +37,8 @@ def test_definitions(rng, family, source):
     room = 1 - np.einsum("ijk,kj->i", informations, bread)[:, None]
     sums = np.eye(12)[groups].T @ scores * np.sqrt(12 / 11)
     freedom = 300 - len(bread)
+    own = np.einsum("ig,ijk->gjk", np.eye(12)[groups], informations)
+    left_out = np.linalg.solve(np.eye(len(bread)) - own @ bread, sums[..., None])[..., 0]
     for kind, clustered, rows in [
         ("HC0", False, scores),
         ("HC1", False, scores * np.sqrt(300 / freedom)),
@@ -44,8 +46,9 @@ def test_definitions(rng, family, source):
         ("HC3", False, scores / room),
         ("HC0", True, sums),
         ("HC1", True, sums * np.sqrt(299 / freedom)),
+        *[("HC3", True, left_out * np.sqrt(11 / 12))] * (family == "poisson"),
     ]:
-        covariance = result.covariance(sandwich(data, result, kind, clustered))
+        covariance = result.covariance(sandwich(data, result, kind, clustered)[0])
         assert_allclose(covariance, bread @ rows.T @ rows @ bread, atol=1e-10)
     assert_allclose(result.covariance(), bread, atol=1e-10)
 

@@ -105,6 +105,48 @@ def test_tests_and_intervals_are_those_of_r(family):
     assert_allclose(result.predict(DATA[:3], interval=0.9, linear=True), eta, rtol=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("HC2", [0.1180733516, 0.1605505074, 0.1790066538, 0.1714080865]),
+        ("HC3", [0.1264389522, 0.1733188151, 0.1937226959, 0.1857561805]),
+    ],
+)
+def test_clustered_leverage_corrections_are_those_of_r_under_equal_weights(kind, expected):
+    result = glm("size ~ x + f", DATA, "gamma", "log", cov=kind, groups="g")
+    assert_allclose(result.se, expected, rtol=1e-8)
+
+
+def test_clustered_hc3_of_a_linear_model_is_the_jackknife():
+    def weighted(rows):
+        return glm("size ~ x + f", rows, "gaussian", weights="w")
+
+    result = weighted(DATA)
+    changes = np.array([weighted(DATA[DATA.g != g]).params - result.params for g in range(8)])
+    assert_allclose(result.cov("HC3", groups="g"), changes.T @ changes, rtol=1e-9)
+
+
+@pytest.mark.parametrize("groups", [2 * DATA.g - 5, 10**6 * DATA.g, DATA.g / 2])
+def test_gaps_between_cluster_numbers_are_not_clusters(groups):
+    result = fit("poisson", groups=groups)
+    assert result.clusters == 8
+    assert_allclose(result.se, FROM_R["poisson"]["HC0 clustered"], rtol=1e-8)
+
+
+def test_robust_errors_keep_their_digits_on_nearly_dependent_columns(rng):
+    (u, v), y = rng.integers(-9, 10, (2, 500)), rng.poisson(3, 500)
+    plain = glm(np.column_stack([u, v]), y, "poisson", cov="HC0")
+    close = glm(np.column_stack([u, u + v / 2**22]), y, "poisson", cov="HC0")
+    assert_allclose(close.se[2] / 2**22, plain.se[2], rtol=1e-7)
+
+
+def test_hundreds_of_levels_give_the_intervals_of_each_mean(rng):
+    shop, y = np.repeat(np.arange(300), 4), 1 + rng.poisson(3, 1200)
+    frame = pd.DataFrame({"shop": pd.Categorical(shop)})
+    eta, _, upper = glm(frame, y, "poisson").predict(frame, interval=0.95, linear=True)
+    assert_allclose(upper - eta, stats.norm.ppf(0.975) / np.sqrt(np.bincount(shop, y))[shop])
+
+
 def test_cluster_labels_may_be_anything_and_imply_a_robust_covariance():
     labels = [f"school {g}" for g in 7 - DATA.g]
     result = fit("poisson", groups=labels)
@@ -183,6 +225,7 @@ def test_a_lasso_fit_claims_no_standard_errors():
         (lambda: fit("poisson", groups=ROW[1:]), r"groups has the shape \(39,\)"),
         (lambda: fit("poisson", groups=[None, *"ab" * 19, "c"]), "groups is missing .* row 0"),
         (lambda: fit("poisson", groups=0 * ROW), "two groups"),
+        (lambda: glm(DATA.x, DATA.f, "multinomial", cov="HC3", groups=DATA.g), "multinomial"),
         (lambda: fit("poisson").conf_int(0.05), "such as 0.95"),
     ],
 )

@@ -1,8 +1,11 @@
-"""The history and the progress bar of a fit."""
+"""The solver as users meet it: with a history, a progress bar, and errors in their own terms."""
+
+from typing import Any
 
 import numpy as np
 
 from fastopt.extras import require
+from fastopt.models.solvers import choice
 
 
 class Monitor:
@@ -26,3 +29,16 @@ class Monitor:
 
     def history(self) -> dict[str, np.ndarray]:
         return {"params": np.array(self._params), "deviance": np.array(self._deviances)}
+
+
+def solve(source: Any, history: bool, progress: bool, **settings: Any) -> tuple[Any, Any]:
+    """The fit to a `Local` or `Remote`, and its history or None. `settings` are `choice.fit`'s."""
+    monitor = Monitor(progress) if history or progress else None
+    try:
+        fit = choice.fit(source.data, source.family, source.matrix, callback=monitor, **settings)
+    except ValueError as error:
+        raise source.explain(error) from None
+    finally:
+        if monitor is not None:
+            monitor.close()
+    return fit, monitor.history() if monitor and history else None
