@@ -10,57 +10,98 @@ from numpy cimport (
 
 from _fastopt.arrays cimport as_double, as_real, empty
 from _fastopt.glm.design cimport padded
-from _fastopt.kernels.block cimport add_rows, gather_columns, gather_rows, multiply_rows
+from _fastopt.kernels.block cimport add_rows, gather_rows, multiply_rows, square_entries
+from _fastopt.kernels.columns cimport (
+    add_column_gram, add_columns, gather_columns, line_for, multiply_columns, write_columns,
+)
 from _fastopt.kernels.gram cimport add_block_gram, gram_work
 from _fastopt.kernels.multiply cimport add_product
+from _fastopt.kernels.pack cimport pack
 from _fastopt.memory cimport allocate, release
 
 import_array()
 
+# Up to this many columns, a block is quicker by columns even if it must be turned to get there.
+cdef Py_ssize_t NARROW = 12
+
+# Beyond this many, its Gram matrix is quicker by rows, even if it must be turned for that.
+cdef Py_ssize_t BROAD = 128
+
 
 cdef class PackedDesign(Design):
-    cdef void set_shape(self, Py_ssize_t rows, Py_ssize_t columns) noexcept:
+    cdef void set_shape(self, Py_ssize_t rows, Py_ssize_t columns, bint by_columns) noexcept:
         self.rows = rows
         self.columns = columns
         self.stride = padded(columns)
-        # A narrow block stays in L1. A wide one is long, so that each tile of the Gram matrix is
-        # fetched seldom. The widest have no Gram matrix.
-        self.block_rows = 64 if 24 < self.stride <= 64 else 128
-        if self.stride > 16384:
-            self.block_rows = 8
-        self.block_rows = min(self.block_rows, padded(max(rows, 1)))
-        self.scratch_size = (
-            self.block_rows * self.stride + gram_work(self.block_rows, self.stride + 8)
-        )
-        self.row_cost = 20 * self.stride + 150
-        self.gram_cost = self.stride * (self.stride + 12.0)
+        self.by_columns = by_columns
+        self.by_products = by_columns and columns <= BROAD
+        cdef double width = columns if self.by_products else self.stride
+        self.row_cost = 20 * width + 150
+        self.gram_cost = width * (width + 12)
+
+        # A narrow block of rows stays in L1. Any other is long, so that each tile of the Gram
+        # matrix is fetched seldom. The widest have no Gram matrix.
+        cdef Py_ssize_t most = 256 if self.by_products else 64 if 24 < width <= 64 else 128
+        self.set_block(min(8 if width > 16384 else most, padded(max(rows, 1))))
+
+    cdef void set_block(self, Py_ssize_t rows) noexcept:
+        cdef Py_ssize_t lines = (self.stride + 5) * line_for(rows)
+        self.block_rows = rows
+        self.block_size = self.stride + lines if self.by_columns else rows * self.stride
+        self.scratch_size = self.block_size + gram_work(rows, self.stride + 8)
+        self.scratch_size += 2 * lines if self.by_columns else 0
+
+    cdef Columns columns_of(self, Block* block) noexcept nogil:
+        return Columns(<const double**>block.scratch, &self.standard, block.count, self.columns)
 
     cdef Ahead ahead(self, Block* block) noexcept nogil:
         return Ahead(NULL, 0, 0, 0)
 
     cdef double* work(self, Block* block) noexcept nogil:
-        return block.scratch + self.block_rows * self.stride
+        return block.scratch + self.block_size
 
     cdef void predict(self, Block* block, const double* beta, double* eta) noexcept nogil:
-        if self.columns:
-            multiply_rows(block.count, self.stride, block.scratch, beta, eta)
-        else:
+        if self.columns == 0:
             memset(eta, 0, block.count * sizeof(double))
+        elif self.by_columns:
+            multiply_columns(self.columns_of(block), beta, eta)
+        else:
+            multiply_rows(block.count, self.stride, block.scratch, beta, eta)
 
     cdef void add_gradient(self, Block* block, const double* r, double* gradient) noexcept nogil:
-        add_rows(block.count, self.stride, block.scratch, r, gradient)
+        if self.by_columns:
+            add_columns(self.columns_of(block), r, False, gradient, self.work(block))
+        else:
+            add_rows(block.count, self.stride, block.scratch, r, gradient)
+
+    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil:
+        if self.by_columns:
+            add_columns(self.columns_of(block), w, True, total, self.work(block))
+        else:
+            square_entries(block.count * self.stride, block.scratch)
+            add_rows(block.count, self.stride, block.scratch, w, total)
 
     cdef void add_gram(
         self, Block* block, const double* w, double* gram, Py_ssize_t stride, bint rough
     ) noexcept nogil:
-        add_block_gram(
-            block.count, stride, block.scratch, w, rough, self.ahead(block), gram, self.work(block)
-        )
+        cdef double* z = block.scratch
+        cdef double* work = self.work(block)
+        if self.by_products:
+            add_column_gram(self.columns_of(block), w, rough, self.ahead(block), gram, stride, work)
+            return
+        if self.by_columns:
+            z = work + self.stride * line_for(self.block_rows)
+            self.read(block, z, stride)
+            work = z + self.block_rows * stride
+        add_block_gram(block.count, stride, z, w, rough, self.ahead(block), gram, work)
 
     cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(block.count):
-            memcpy(out + i * stride, block.scratch + i * self.stride, self.columns * sizeof(double))
+        cdef double* z = block.scratch
+        cdef Py_ssize_t down = self.stride, across = 1
+        if self.by_columns:
+            z, down, across = self.work(block), 1, line_for(block.count)
+            write_columns(self.columns_of(block), z)
+        pack(block.count, self.columns, z, down, across, out, stride)
 
 
 cdef inline double entry(const Column* column, Py_ssize_t row) noexcept nogil:
@@ -107,12 +148,16 @@ cdef class DenseDesign(PackedDesign):
                     "For a single column, pass X.reshape(-1, 1)."
                 )
             count = array.shape[1]
-        self.set_shape(array.shape[0], count + intercept)
+        cdef bint by_rows = (
+            self.source is array and count + intercept > NARROW
+            and array.strides[0] > 0 and array.strides[1] == PyArray_ITEMSIZE(array)
+        )
+        self.set_shape(array.shape[0], count + intercept, not by_rows)
 
         release(self.sources)
         self.sources = NULL
         self.sources = <Column*>allocate(self.stride + 1, sizeof(Column) + 3 * sizeof(double))
-        memset(self.sources, 0, self.stride * (sizeof(Column) + 3 * sizeof(double)))
+        memset(self.sources, 0, (self.stride + 1) * (sizeof(Column) + 3 * sizeof(double)))
         cdef double* numbers = <double*>(self.sources + self.stride)
         self.standard = Standard(
             self.stride, numbers, numbers + self.stride, numbers + 2 * self.stride
@@ -125,7 +170,7 @@ cdef class DenseDesign(PackedDesign):
         self.row_step = 0
         if self.source is array and count and array.strides[1] == PyArray_ITEMSIZE(array):
             self.row_step = max(self.sources[intercept].step, 0)
-        if self.row_step:
+        if by_rows:
             self.short_rows = min(self.block_rows, max(8, 2048 // self.stride // 8 * 8))
 
         cdef npy_intp columns = self.columns
@@ -186,10 +231,9 @@ cdef class DenseDesign(PackedDesign):
             self.standard.centre[0] = -1
 
     cdef void load(self, Block* block) noexcept nogil:
-        if not self.row_step:
+        if self.by_columns:
             gather_columns(
-                block.start, block.count, self.sources, &self.standard, block.scratch,
-                self.work(block),
+                self.columns_of(block), block.start, self.sources, block.scratch + self.stride
             )
             return
 
@@ -214,7 +258,7 @@ cdef class DenseDesign(PackedDesign):
         cdef Py_ssize_t start = block.start + block.count, runs = self.columns - self.intercept
         cdef Py_ssize_t count = min(block.count, self.rows - start)
         if 0 < self.row_step < 2 * self.stride:
-            return Ahead(first, count > 0, start * self.row_step, count * self.row_step)
+            return Ahead(first, count > 0, start, count)
         return Ahead(first, runs if count and runs and first.step == 1 else 0, start, count)
 
     cdef void copy_rows(self, Block* block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -258,8 +302,8 @@ cdef class RotatedDesign(PackedDesign):
         self.intercept = base.intercept
         self.centre = np.zeros(base.columns)
         self.scale = np.ones(base.columns)
-        self.set_shape(base.rows, base.columns)
-        self.block_rows = min(self.block_rows, base.block_rows)
+        self.set_shape(base.rows, base.columns, False)
+        self.set_block(min(self.block_rows, base.block_rows))
         self.rotation = np.zeros((self.columns, self.stride))
         self.rotation[:, :self.columns] = rotation
         self.row_cost += 2 * self.gram_cost

@@ -40,6 +40,9 @@ cdef class Design:
     # gradient += Zᵀ r, as far as its padded length.
     cdef void add_gradient(self, Block* block, const double* r, double* gradient) noexcept nogil
 
+    # total += the diagonal of Zᵀ diag(w) Z. The block must be loaded again after this.
+    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil
+
     # gram += Zᵀ diag(w) Z, in a square of side `stride` = padded(columns). Weights have either
     # sign. Single precision is enough when `rough`. Once all blocks are added and `finish_gram`
     # has run, gram[i * stride + j] holds the entry for each j ≤ i.
@@ -48,5 +51,5 @@ cdef class Design:
     ) noexcept nogil
     cdef void finish_gram(self, double* gram, Py_ssize_t stride) noexcept nogil
 
-    # Write the block's rows, `stride` apart.
+    # Write the block's rows, `stride` ≥ padded(columns) apart, with zeros up to a whole vector.
     cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil

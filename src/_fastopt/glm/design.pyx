@@ -40,6 +40,9 @@ cdef class Design:
     cdef void add_gradient(self, Block* block, const double* r, double* gradient) noexcept nogil:
         pass
 
+    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil:
+        pass
+
     cdef void add_gram(
         self, Block* block, const double* w, double* gram, Py_ssize_t stride, bint rough
     ) noexcept nogil:

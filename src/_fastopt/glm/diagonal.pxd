@@ -1,10 +1,8 @@
 from _fastopt.glm.design cimport Block, Design
-from _fastopt.glm.mixed cimport MixedDesign
 from _fastopt.glm.sweep cimport Sweep
 
 
 cdef class Moments(Sweep):
-    cdef MixedDesign mixed  # None for a dense design
     cdef const double* weights
 
     # sums = Zᵀw, and squares = the diagonal of Zᵀ diag(w) Z. It may read 16 beyond w.

@@ -8,11 +8,8 @@ from _fastopt.glm.sweep cimport NO_MATRIX
 
 
 cdef class Moments(Sweep):
-    """For a mixed design, or a dense one, which loads each block into its scratch."""
-
     def __init__(self, Design design not None):
         self.attach(design, 2)
-        self.mixed = design if isinstance(design, MixedDesign) else None
 
     cdef int compute(self, const double* w, double* sums, double* squares) except -1 nogil:
         self.weights = w
@@ -24,17 +21,9 @@ cdef class Moments(Sweep):
     cdef void add_block(self, Block* block, double* partial) noexcept nogil:
         cdef double* total = partial + (self.gradient - self.partials)
         cdef const double* w = self.weights + block.start
-        cdef const double* z
-        cdef Py_ssize_t i, j
         self.design.load(block)
         self.design.add_gradient(block, w, total + self.stride)
-        if self.mixed is not None:
-            self.mixed.add_squares(block, w, total)
-            return
-        for i in range(block.count):
-            z = block.scratch + i * self.stride
-            for j in range(self.design.columns):
-                total[j] += w[i] * z[j] * z[j]
+        self.design.add_squares(block, w, total)
 
 
 def moments(Design design not None):

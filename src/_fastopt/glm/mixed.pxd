@@ -1,10 +1,11 @@
 from _fastopt.glm.compress cimport Compressed
+from _fastopt.glm.dense cimport DenseDesign
 from _fastopt.glm.design cimport Block, Design
 
 
 cdef class MixedDesign(Design):
     cdef object matrix, places
-    cdef Design dense
+    cdef DenseDesign dense
     cdef Compressed compressed
     cdef Py_ssize_t width  # of the dense part's padded rows
     cdef bint interleaved  # whether some sparse column comes before a dense one
@@ -13,6 +14,3 @@ cdef class MixedDesign(Design):
     cdef const int[::1] slotted  # the slot of each entry's column
 
     cdef double* spare(self, Block* block) noexcept nogil
-
-    # total += the diagonal of Zᵀ diag(w) Z
-    cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil

@@ -9,7 +9,6 @@ from libc.string cimport memset
 
 import numpy as np
 
-from _fastopt.glm.dense cimport DenseDesign
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.sparse cimport (
     SparseRows,
@@ -33,7 +32,7 @@ cdef class MixedDesign(Design):
 
     def __init__(self, matrix, bint intercept, places, Compressed compressed not None, like=None):
         like = like and (like[0][places], like[1][places])
-        cdef Design dense = DenseDesign(matrix, intercept, like)
+        cdef DenseDesign dense = DenseDesign(matrix, intercept, like)
         self.matrix = matrix
         self.places = places
         self.dense = dense
@@ -50,11 +49,10 @@ cdef class MixedDesign(Design):
         self.width = padded(dense.columns)
         if self.columns > 4096 and self.width <= 16:
             # Coefficients this many leave the cache between a multinomial's classes, so each class
-            # should use its own on many rows. A dense design's scratch grows with its block.
-            dense.block_rows *= 16
-            dense.scratch_size *= 16
+            # should use its own on many rows.
+            dense.set_block(min(2048, padded(self.rows + 1)))
         self.block_rows = dense.block_rows
-        self.scratch_size = padded(dense.scratch_size) + self.width * self.width
+        self.scratch_size = padded(dense.scratch_size) + self.width * max(self.width, self.block_rows)
         self.row_cost = dense.row_cost + 2 * SCATTER_COST * compressed.entries / max(self.rows, 1)
         cdef double products = compressed.pairs + compressed.entries * (1 + self.width // 8)
         self.gram_cost = dense.gram_cost + SCATTER_COST * products / max(self.rows, 1)
@@ -82,7 +80,7 @@ cdef class MixedDesign(Design):
         return MixedDesign(matrix, self.intercept, places, self.compressed.select(columns), like)
 
     cdef double* spare(self, Block* block) noexcept nogil:
-        """Room for a square of the dense part's width."""
+        """Room for the dense part's rows, or for a square of its width."""
         return block.scratch + padded(self.dense.scratch_size)
 
     cdef void load(self, Block* block) noexcept nogil:
@@ -107,12 +105,13 @@ cdef class MixedDesign(Design):
 
     cdef void add_squares(self, Block* block, const double* w, double* total) noexcept nogil:
         cdef SparseRows rows = self.compressed.run(block.start, block.count)
+        cdef double* own = self.spare(block)
         cdef Py_ssize_t i, j, k
-        cdef const double* z
+        memset(own, 0, self.width * sizeof(double))
+        self.dense.add_squares(block, w, own)
+        for j in range(self.dense.columns):
+            total[self.order[j]] += own[j]
         for i in range(block.count):
-            z = block.scratch + i * self.width
-            for j in range(self.dense.columns):
-                total[self.order[j]] += w[i] * z[j] * z[j]
             for k in range(rows.starts[i], rows.starts[i + 1]):
                 total[rows.indices[k]] += w[i] * rows.values[k] * rows.values[k]
 
@@ -130,7 +129,8 @@ cdef class MixedDesign(Design):
 
         cdef SparseRows rows = self.compressed.run(block.start, block.count)
         rows.indices = &self.slotted[0]
-        add_sparse_gram(rows, w, block.scratch, width, gram, stride)
+        self.dense.read(block, corner, width)
+        add_sparse_gram(rows, w, corner, self.dense.columns, width, gram, stride)
 
     cdef void finish_gram(self, double* gram, Py_ssize_t stride) noexcept nogil:
         """Undo the order [D S] in place, with the unused upper triangle as the halfway house."""
@@ -154,10 +154,12 @@ cdef class MixedDesign(Design):
 
     cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil:
         cdef SparseRows rows = self.compressed.run(block.start, block.count)
+        cdef double* z = self.spare(block)
         cdef Py_ssize_t i, j, k
+        self.dense.read(block, z, self.width)
         for i in range(block.count):
             memset(out + i * stride, 0, min(stride, padded(self.columns)) * sizeof(double))
             for j in range(self.dense.columns):
-                out[i * stride + self.order[j]] = block.scratch[i * self.width + j]
+                out[i * stride + self.order[j]] = z[i * self.width + j]
             for k in range(rows.starts[i], rows.starts[i + 1]):
                 out[i * stride + rows.indices[k]] = rows.values[k]

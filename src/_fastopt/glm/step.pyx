@@ -6,15 +6,17 @@ zero. That leaves Λ ⊗ (I − 11ᵀ/K), and a smaller and better conditioned s
 """
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
 from _fastopt.glm.family cimport is_canonical
 from _fastopt.glm.model cimport GRADIENT, OBSERVED, ROUGH
 from _fastopt.kernels.vector cimport add_scaled, combine, dot, scale
+from _fastopt.linalg.blocks cimport is_blank
 from _fastopt.linalg.cholesky cimport cholesky, cholesky_solve
-from _fastopt.linalg.triangular cimport substitute_columns
+from _fastopt.linalg.strips cimport solve_strips
+from _fastopt.linalg.triangular cimport substitute_strip
 from _fastopt.memory cimport allocate, release
 
 import_array()
@@ -210,11 +212,11 @@ cdef class NewtonStep(Step):
     cdef double invert(self, double* root) except -1 nogil:
         cdef Py_ssize_t size = self.size, i
         cdef double inflation = 1
-        memset(root, 0, size * size * sizeof(double))
+        solve_strips(
+            size, size, <const double*>NULL, 0, 0, root, size, 0, invert_strip, <void*>self
+        )
         for i in range(size):
-            root[i * size + i] = self.free[i % self.columns]
-        substitute_columns(size, size, self.factor, 1, size, False, False, root, size)
-        for i in range(size):
+            root[i * size + i] *= self.free[i % self.columns]
             inflation = max(
                 inflation,
                 self.diagonal[i] * dot(size - i, root + i * size + i, root + i * size + i),
@@ -230,6 +232,15 @@ cdef class NewtonStep(Step):
         with nogil:
             inflation = self.invert(data)
         return root, inflation
+
+
+cdef void invert_strip(void* step, Py_ssize_t width, void* strip, Py_ssize_t line) noexcept nogil:
+    """Solve LᵀX = B for some columns of the identity, below whose ones X is zero too."""
+    cdef Py_ssize_t size = (<NewtonStep>step).size, rows = size
+    cdef double* x = <double*>strip
+    while size > 2 * width and is_blank(1, width, x + (rows - 1) * line, line):
+        rows -= 1
+    substitute_strip(rows, width, (<NewtonStep>step).factor, 1, size, False, False, x, line)
 
 
 cdef class CorrectedStep(NewtonStep):

@@ -129,12 +129,12 @@ cdef class Sweep:
         for k in range(self.predictors if self.predicts else 0):
             self.design.predict(block, self.beta + k * self.stride, eta + k * line)
         self.weigh(block, &rows, <Sums*>partial)
-        for k in range(self.predictors):
-            self.design.add_gradient(block, rows.score + k * line, gradient + k * self.stride)
         if self.matrix:
             self.add_matrices(
                 block, &rows, gradient + self.predictors * self.stride, eta + 3 * lines
             )
+        for k in range(self.predictors):
+            self.design.add_gradient(block, rows.score + k * line, gradient + k * self.stride)
 
     cdef void add_matrices(
         self, Block* block, Rows* rows, double* out, double* work

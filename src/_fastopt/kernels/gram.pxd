@@ -1,13 +1,6 @@
 """The Gram matrix of a block of rows, laid out as in block.pxd."""
 
-from _fastopt.kernels.block cimport Column
-
-
-cdef struct Ahead:
-    # What will be read next: `length` elements of each of `runs` columns, from element `first` on.
-    const Column* column
-    Py_ssize_t runs, first, length
-
+from _fastopt.kernels.source cimport Ahead
 
 # Doubles of scratch.
 cdef Py_ssize_t gram_work(Py_ssize_t count, Py_ssize_t stride) noexcept nogil

@@ -1,5 +1,6 @@
 """G ← G + ZᵀWZ for a block of rows, on the register tile."""
 
+from _fastopt.kernels.source cimport Fetcher, fetch_some, fetcher_for
 from _fastopt.kernels.tile cimport (
     TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, clear_tile, tile_entry,
 )
@@ -8,35 +9,8 @@ from _fastopt.simd cimport (
 )
 
 
-cdef extern from * nogil:
-    void prefetch_to "__builtin_prefetch"(const void* p, int writes, int level)
-
-
 cdef enum:
-    LINE = 64  # bytes
     DEPTH = 16  # rows of a tile's product between two rounds of prefetches
-
-
-cdef struct Fetcher:
-    Ahead ahead
-    const char* next
-    const char* end
-    Py_ssize_t lines  # in each round
-
-
-cdef inline void fetch_some(Fetcher* fetcher) noexcept nogil:
-    cdef Py_ssize_t size, _
-    if fetcher.next >= fetcher.end:
-        if fetcher.ahead.runs == 0:
-            return
-        size = sizeof(float) if fetcher.ahead.column.single else sizeof(double)
-        fetcher.next = fetcher.ahead.column.data + fetcher.ahead.first * size
-        fetcher.end = fetcher.next + fetcher.ahead.length * size
-        fetcher.ahead.column += 1
-        fetcher.ahead.runs -= 1
-    for _ in range(fetcher.lines):
-        prefetch_to(fetcher.next, 0, 2)
-        fetcher.next += LINE
 
 
 cdef inline void add_gram_tile(
@@ -81,10 +55,7 @@ cdef void add_gram_panels(
     cdef Py_ssize_t width = lanes(z), first = 0, i, vector, used, columns
     cdef double* corner
     cdef Py_ssize_t tiles = (stride // TILE_ROWS + 1) * (z_step // (TILE_VECTORS * width) + 1) // 2
-    cdef Py_ssize_t lines = 0
-    if ahead.runs:
-        lines = ahead.runs * ahead.length // (16 if ahead.column.single else 8)
-    cdef Fetcher fetcher = Fetcher(ahead, NULL, NULL, 1 + lines // (1 + tiles * count // DEPTH))
+    cdef Fetcher fetcher = fetcher_for(ahead, 1 + tiles * count // DEPTH)
     while first < stride:
         used = min(TILE_VECTORS, (z_step - first) // width)
         for i in range(count):

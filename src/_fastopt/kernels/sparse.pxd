@@ -15,12 +15,13 @@ cdef void add_sparse_product(SparseRows rows, const double* beta, double* eta) n
 # total += Sᵀ r
 cdef void add_sparse_rows(SparseRows rows, const double* r, double* total) noexcept nogil
 
-# The lower triangle of gram += Sᵀ diag(w) [Z S]. Z is dense and row-major, `width` wide with its
-# padding of zeros, and stands for the columns that come before those of S.
+# The lower triangle of gram += Sᵀ diag(w) [Z S]. Z stands for the `columns` that come before
+# those of S. Its rows are `width` apart, and padded with zeros to whole vectors.
 cdef void add_sparse_gram(
     SparseRows rows,
     const double* w,
     const double* z,
+    Py_ssize_t columns,
     Py_ssize_t width,
     double* gram,
     Py_ssize_t stride,

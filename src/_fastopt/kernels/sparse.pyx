@@ -32,6 +32,7 @@ cdef void add_sparse_gram(
     SparseRows rows,
     const double* w,
     const double* z,
+    Py_ssize_t columns,
     Py_ssize_t width,
     double* gram,
     Py_ssize_t stride,
@@ -44,7 +45,7 @@ cdef void add_sparse_gram(
         for k in range(first, rows.starts[i + 1]):
             factor = w[i] * rows.values[k]
             line = gram + rows.indices[k] * stride
-            for vector in range(width // lanes(z)):
+            for vector in range((columns + lanes(z) - 1) // lanes(z)):
                 j = vector * lanes(z)
                 store(line + j, load(line + j) + splat(factor) * load(z + i * width + j))
             for other in range(first, k + 1):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from _fastopt.glm.dense import DenseDesign, RotatedDesign
+from _fastopt.glm.diagonal import moments
 from _fastopt.glm.model import Want
 from _fastopt.glm.sweep import weighted_gram, weighted_sum, weighted_triangle
 from fastopt.models.irls import core
@@ -21,6 +22,7 @@ def among_nans(X, order):
     return frame[1:-1, 2:-1]
 
 
+SHAPES = [(1, 1), (2, 9), (7, 7), (9, 8), (131, 16), (300, 25), (1000, 61), (270, 130)]
 LAYOUTS = {
     "C": np.ascontiguousarray,
     "Fortran": np.asfortranarray,
@@ -37,7 +39,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_products(rng, layout, dtype, intercept):
-    for rows, columns in [(1, 1), (2, 9), (7, 7), (9, 8), (131, 16), (300, 25), (1000, 61)]:
+    for rows, columns in SHAPES:
         X = rng.normal(3, 2, (rows, columns)).astype(dtype)
         design = DenseDesign(LAYOUTS[layout](X), intercept)
         Z = ((with_ones(X) if intercept else X) - design.centre) * design.scale
@@ -47,6 +49,7 @@ def test_products(rng, layout, dtype, intercept):
         assert_allclose(design.times(beta), beta @ Z.T, atol=1e-12)
         assert_allclose(weighted_sum(design, w), w @ Z, atol=1e-11)
         assert_allclose(weighted_gram(design, w), Z.T * w @ Z, atol=1e-11)
+        assert_allclose(moments(design), [Z.mean(axis=0), (Z * Z).mean(axis=0)], atol=1e-13)
         r = weighted_triangle(design, w**2)
         assert_allclose(r.T @ r, Z.T * w**2 @ Z, atol=1e-10)
         rotation = rng.normal(size=(Z.shape[1],) * 2)
@@ -54,9 +57,10 @@ def test_products(rng, layout, dtype, intercept):
 
 
 @pytest.mark.parametrize("columns", [0, 1, 14, 15, 16, 23, 40, 47, 48, 71, 130])
-def test_logistic_pass_in_both_precisions(rng, columns):
+@pytest.mark.parametrize("order", "CF")
+def test_logistic_pass_in_both_precisions(rng, columns, order):
     X, y, w = rng.normal(size=(777, columns)), rng.integers(0, 2, 777), rng.random(777)
-    data = chunk_of(X, y, w)
+    data = chunk_of(X.copy(order), y, w)
     Z, beta = data.design.take(0, 777), rng.normal(size=columns + 1)
     p = special.expit(Z @ beta)
     model = core.model_of(data, family_of(y))
