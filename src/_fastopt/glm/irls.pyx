@@ -122,7 +122,8 @@ cdef class Irls:
         self.unit = predictor_unit(&self.model.family, self.model.chunk)
         self.prepared = False
         self.allows_rough = self.model.hessian_cost > 1.5 and not (
-            self.step.needs_digits or is_linear(&self.model.family)
+            self.step.needs_digits or self.model.chunk.design.sparse
+            or is_linear(&self.model.family)
         )
         self.step.forget()
 

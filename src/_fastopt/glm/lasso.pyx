@@ -44,7 +44,6 @@ cdef class LassoStep(ProximalStep):
         self.face = Face(self.size)
         # H is singular, or nearly, with a row for every class or with few rows of data.
         self.needs_digits = self.shifts or model.chunk.design.rows < 4 * self.size
-        self.needs_digits |= model.chunk.design.sparse
 
         # The loop weighs a new Hessian against the iterations that it saves. Each of those costs
         # sweeps and perhaps a factorisation here, beside its pass.

@@ -52,7 +52,8 @@ cdef class MixedDesign(Design):
             # should use its own on many rows.
             dense.set_block(min(2048, padded(self.rows + 1)))
         self.block_rows = dense.block_rows
-        self.scratch_size = padded(dense.scratch_size) + self.width * max(self.width, self.block_rows)
+        self.scratch_size = padded(dense.scratch_size)
+        self.scratch_size += self.width * max(self.width, self.block_rows)
         self.row_cost = dense.row_cost + 2 * SCATTER_COST * compressed.entries / max(self.rows, 1)
         cdef double products = compressed.pairs + compressed.entries * (1 + self.width // 8)
         self.gram_cost = dense.gram_cost + SCATTER_COST * products / max(self.rows, 1)
