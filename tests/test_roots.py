@@ -123,6 +123,32 @@ def test_an_array_is_solved_as_its_elements_are(rng, newton):
     assert together.success.all() and abs(together.fun).max() < 1e-13
 
 
+@each_method
+def test_rounding_in_f_is_not_chased(rng, newton):
+    years, rates = np.arange(1, 11)[:, None], rng.uniform(0.02, 0.08, 2000)
+
+    def price(y):
+        return (5 / (1 + y) ** years).sum(axis=0) + 100 / (1 + y) ** 10
+
+    def slope(y):
+        return -(5 * years / (1 + y) ** (years + 1)).sum(axis=0) - 1000 / (1 + y) ** 11
+
+    prices = price(rates) + 1e-14  # so that f is seldom exactly zero
+    result = find_root(lambda y: price(y) - prices, rates * 0 + 0.05, slope if newton else None)
+    assert result.success.all() and result.nfev <= 13 and result.njev < result.nfev
+    np.testing.assert_allclose(result.x, rates, rtol=0, atol=4 * EPS)
+
+
+def test_a_kink_at_the_root_is_not_taken_for_rounding(rng):
+    roots = rng.uniform(1, 9, 2000)
+
+    def f(x):
+        return np.maximum(x - roots, 100 * (x - roots)) * (1 + x * x)
+
+    for given in ({"x0": roots * rng.uniform(0.3, 3, 2000)}, {"bracket": (0, 2.2 * roots)}):
+        np.testing.assert_allclose(find_root(f, **given).x, roots, rtol=64 * EPS)
+
+
 def test_each_element_has_its_own_status():
     with pytest.warns(ConvergenceWarning, match="2 of 4"):
         result = find_root(lambda x: np.log(x) * [1, 1, 1, 0] - 1, [2, 20, -1, 1])
@@ -161,7 +187,10 @@ def test_compiled_functions():
     root = brentq(f, 0, 1, args=(2,), xtol=1e-16)
     assert find_root(f, 1, args=(2,)).x == pytest.approx(root, rel=1e-15)
     assert find_root(f, [0, 1], args=2).x == pytest.approx(root, rel=1e-15)
-    assert find_root(f, [0, 1], args=(np.array([2, 2]),)).x == pytest.approx(root, rel=1e-15)
+    slopes = np.linspace(1, 2, 3001)
+    fprime = fastopt.compiled(lambda x, c: -math.sin(x) - c)
+    many = find_root(f, np.ones(3001), fprime, args=(slopes,))
+    assert many.success.all() and abs(np.cos(many.x) - slopes * many.x).max() < 4 * EPS
 
 
 def test_budget_tolerance_and_pickle():
@@ -170,6 +199,7 @@ def test_budget_tolerance_and_pickle():
     assert (short.status, short.nit, short["nfev"]) == (Status.MAX_ITERATIONS, 4, 5)
     loose = find_root(f, 3, tol=1e-4)
     assert loose.success and abs(loose.x - 1) < 3e-4 and loose.nfev < find_root(f, 3).nfev
+    assert find_root(f, [3, 1], maxiter=4).status.tolist() == [Status.MAX_ITERATIONS, 0]
     assert find_root(f, []).x.shape == (0,)
 
 

@@ -320,6 +320,27 @@ def test_roots(sweep, fresh, size, way, low, high):
     )
 
 
+@pytest.mark.parametrize("way", ["Newton", "secant"])
+def test_roots_blurred_by_rounding(sweep, fresh, size, way):
+    prices = fresh.uniform(90, 110, size(1000, 30_000))
+
+    def excess(y):
+        last = (1 + y) ** -10
+        return 5 * (1 - last) / y + 100 * last - prices
+
+    def slope(y):
+        last = (1 + y) ** -10
+        return (50 / y - 1000) * last / (1 + y) - 5 * (1 - last) / y**2
+
+    given = excess, np.full_like(prices, 0.05), slope if way == "Newton" else None
+    sweep(
+        f"find_root, {way}, {len(prices):,} bond yields",
+        lambda: fastopt.find_root(*given).x,
+        {"newton": lambda: newton(*given)},
+        solved(excess),
+    )
+
+
 @pytest.mark.parametrize("low, high", [(1, 1), (10_000, 100_000)])
 def test_compiled_roots(sweep, fresh, size, low, high):
     count = size(low, high)

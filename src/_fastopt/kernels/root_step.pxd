@@ -1,27 +1,32 @@
 """One round of safeguarded Newton or secant iteration, on many independent equations."""
 
-cdef enum:
-    STATE_NUMBERS = 6  # doubles of state for each equation
-    GROUP = 8  # the state is sized for a whole number of groups of equations
+
+# An array for each part of the state, which round 0 fills. `status` has room for 8 more.
+cdef struct Search:
+    double* trial  # where f is wanted next; the answer, once an equation has finished
+    double* x  # the best point
+    double* fx
+    double* other  # a point where f has the other sign, or NaN
+    double* nearby  # the larger |f| at the ends of the latest step that was not tiny
+    float* status  # a Status once finished; until then −1 − (setbacks + probes)
 
 
 cdef struct Round:
     Py_ssize_t number  # counts from 0
     double tol  # an absolute error that is good enough
     bint ends  # rounds 0 and 1 try the ends of a bracket
-    const double* start  # the points of round 0
-    const double* fx  # f at the trial points
-    const double* slope  # f′ there, or NULL
+    bint newton  # there is a derivative, though a round may go without
+    const double* points  # the trial points: the starts, and then search.trial
+    const double* values  # f at them
+    const double* slopes  # f′ at them, or NULL
     const double* planned  # the next trial points, or NULL to have them chosen
-    double* trial  # receives the next trial points
-    double* state
+    Search search
 
 
-# Advance equations start … end − 1, where start is a multiple of GROUP. Return whether any of
-# them is still running. A finished equation keeps its answer as its trial point.
-cdef bint advance(const Round* round, Py_ssize_t start, Py_ssize_t end) noexcept nogil
+# What the next round needs.
+cdef enum:
+    VALUES = 1
+    SLOPES = 2
 
-# The best point of each equation, f there, and its Status.
-cdef void read_answers(
-    const double* state, Py_ssize_t start, Py_ssize_t end, double* x, double* fx, char* status
-) noexcept nogil
+# Advance equations start … end − 1, and return their needs: 0 if all have finished.
+cdef int advance(const Round* round, Py_ssize_t start, Py_ssize_t end) noexcept nogil

@@ -10,9 +10,10 @@ from libc.math cimport INFINITY, NAN
 
 from _fastopt.simd cimport (
     at_most, both, either, equal, invert, lane, lane_bits, lanes, larger, less, load, load_first,
-    magnitude, prefetch, root, select, smaller, splat, store, store_first, vdouble, with_sign,
+    load_widened, magnitude, prefetch, root, select, smaller, splat, store, store_first,
+    store_narrowed, vdouble, with_sign,
 )
-from _fastopt.status cimport CONVERGED, MAX_ITERATIONS, NOT_FINITE, STALLED
+from _fastopt.status cimport CONVERGED, NOT_FINITE, STALLED
 
 cdef enum:
     SETBACKS = 12  # trials that raise |f| before the probing starts
@@ -22,14 +23,12 @@ cdef enum:
     WIDE_ROUNDS = 12  # rounds before a bracket that spans magnitudes is bisected geometrically
     ZERO_ROUNDS = 16  # rounds between tries of x = 0, which has no relative neighbourhood
 
+cdef double NOISY = -0.5  # the status after rounding has shown in f, with no setback before
 
+
+# A vector from each array of the `Search`.
 cdef struct Equations:
-    vdouble trial
-    vdouble x  # the best point
-    vdouble fx
-    vdouble other  # a point where f has the other sign, or NaN
-    vdouble nearby  # the larger |f| at the ends of the latest step that was not tiny
-    vdouble status  # a Status once finished; until then −1 − (setbacks + probes)
+    vdouble trial, x, fx, other, nearby, status
 
 
 # What one round learns. The fields after `moved` are masks.
@@ -77,6 +76,17 @@ cdef inline vdouble is_bracketed(const Equations* e) noexcept nogil:
 
 cdef inline vdouble is_probing(const Equations* e) noexcept nogil:
     return at_most(e.status, number(-1 - SETBACKS))
+
+
+cdef inline vdouble is_steady(const Equations* e) noexcept nogil:
+    """Whether there has been no setback."""
+    return at_most(number(-1), e.status)
+
+
+cdef inline vdouble is_closing(const Equations* e) noexcept nogil:
+    """Whether f has fallen steeply, and the step is so short that its chord is as good as f′."""
+    cdef vdouble short = at_most(magnitude(e.trial - e.x), number(1e-6) * magnitude(e.x))
+    return both(short, less(magnitude(e.fx), number(1e-4) * e.nearby))
 
 
 cdef inline void finish(Equations* e, vdouble mask, int status) noexcept nogil:
@@ -142,7 +152,9 @@ cdef inline void judge(Equations* e, const Trial* trial, const Round* r) noexcep
     # Besides a bracket, Newton's step pins a root after a steep fall. So do two adjacent values
     # that point at zero, which is all that a double root offers.
     cdef vdouble steep = less(size, number(1e-6) * e.nearby)
-    cdef vdouble newton = at_most(size, number(0.5) * enough * magnitude(trial.slope))
+    cdef vdouble simple = less(size, number(0.01) * magnitude(trial.fx))
+    cdef vdouble short = larger(number(0.5) * enough, both(simple, tight))
+    cdef vdouble newton = at_most(size, short * magnitude(trial.slope))
     newton = both(newton, is_usable(trial.slope))
     cdef vdouble change = magnitude(trial.ft - trial.fx)
     cdef vdouble points = both(is_usable(change), at_most(least, number(2) * change))
@@ -197,11 +209,39 @@ cdef inline vdouble propose(Equations* e, const Trial* trial, const Round* r) no
     return both(onward, either(is_usable(step), bracketed))
 
 
+cdef inline vdouble settle(Equations* e, const Trial* trial, vdouble closing) noexcept nogil:
+    """Where rounding in f stops it falling, end on a narrow bracket. Return where one is sought.
+
+    Bisecting that noise down to the last place gains nothing, and can take dozens of rounds.
+    """
+    cdef vdouble size = magnitude(trial.ft), before = magnitude(trial.fx)
+    cdef vdouble narrow = number(1e-13) * magnitude(trial.x), width = magnitude(e.other - e.x)
+    # Chords are slower than f′ at a multiple root, so a poor fall counts as a setback.
+    cdef vdouble poor = both(closing, less(number(0.1) * before, size))
+    e.status -= both(both(poor, both(is_steady(e), less(narrow, trial.moved))), number(1))
+
+    # An overshoot could be a kink in f, unless the step was next to nothing.
+    cdef vdouble tiny = less(trial.moved, number(0.1) * narrow)
+    cdef vdouble noisy = both(poor, select(trial.crossed, tiny, at_most(before, size)))
+    cdef vdouble known = both(poor, equal(e.status, number(NOISY)))
+    finish(e, both(either(noisy, known), less(width, narrow)), CONVERGED)
+
+    # Stride over the noise, and faster over a flat. After a setback, a short bracket is enough.
+    cdef vdouble stride = both(equal(size, before), number(8) * trial.moved)
+    stride = larger(stride, number(0.9) * narrow)
+    cdef vdouble enough = select(is_steady(e), stride, number(1e-6) * magnitude(trial.x))
+    noisy = both(noisy, both(is_running(e), less(trial.moved, number(0.9) * stride)))
+    noisy = unless(noisy, at_most(width, enough))
+    e.status = select(both(noisy, is_steady(e)), number(NOISY), e.status)
+    e.trial = select(noisy, e.x + with_sign(stride, trial.t - trial.x), e.trial)
+    return noisy
+
+
 cdef inline vdouble retreat(const Trial* trial, const Round* r) noexcept nogil:
     """A shorter step from x, in place of the one that failed."""
     cdef vdouble whole = trial.t - trial.x
     cdef vdouble half = number(0.5) * whole
-    if r.slope == NULL:
+    if not r.newton:
         # A secant's slope can have the wrong sign, so its retreats try both sides.
         half = select(is_nonzero(trial.ft), -half, half)
     cdef vdouble beside = whole - clip(half, number(0), number(5e-4) * magnitude(trial.t))
@@ -236,11 +276,18 @@ cdef inline void recover(
 
 cdef inline void iterate(Equations* e, vdouble ft, vdouble slope, const Round* r) noexcept nogil:
     cdef Trial trial
-    trial.t, trial.ft, trial.slope, trial.x, trial.fx = e.trial, ft, slope, e.x, e.fx
+    trial.t, trial.ft, trial.x, trial.fx = e.trial, ft, e.x, e.fx
+    cdef vdouble closing = both(is_running(e), is_closing(e))
+    cdef bint any_closing = lane_bits(closing)
+    trial.slope = slope
+    if any_closing:
+        trial.slope = select(both(closing, is_steady(e)), (ft - e.fx) / (e.trial - e.x), slope)
     trial.moved = magnitude(e.trial - e.x)
     take_in(e, &trial, r)
     judge(e, &trial, r)
     cdef vdouble onward = propose(e, &trial, r)
+    if any_closing:
+        onward = either(onward, settle(e, &trial, closing))
     e.status = select(both(onward, is_probing(e)), number(-1), e.status)
     if lane_bits(unless(is_running(e), onward)):
         recover(e, &trial, invert(onward), r)
@@ -262,47 +309,58 @@ cdef inline void write(double* p, Py_ssize_t count, vdouble a) noexcept nogil:
         store_first(p, count, a)
 
 
-cdef bint advance(const Round* r, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    cdef Py_ssize_t count, line, i = start
-    cdef int running = 0
-    cdef Equations* e
-    while i < end:
-        count = min(lanes(r.fx), end - i)
-        e = <Equations*>(r.state + STATE_NUMBERS * i)
-        # The loop's body is too long for the processor to look this far ahead by itself.
-        for line in range(max(1, STATE_NUMBERS * lanes(r.fx) // GROUP)):
-            prefetch(r.state + STATE_NUMBERS * (i + AHEAD) + line * GROUP)
-        prefetch(r.fx + i + AHEAD)
-        prefetch(r.trial + i + AHEAD)
-        if r.slope != NULL:
-            prefetch(r.slope + i + AHEAD)
-        if r.number == 0 or lane_bits(is_running(e)):
-            ft = read(r.fx + i, count)
-            slope = number(NAN) if r.slope == NULL else read(r.slope + i, count)
-            if r.number == 0:
-                begin(e, read(r.start + i, count), ft, slope)
-            else:
-                iterate(e, ft, slope, r)
-            if r.planned != NULL:
-                e.trial = read(r.planned + i, count)
-        active = is_running(e)
-        running |= lane_bits(active) & ((1 << count) - 1)
-        write(r.trial + i, count, select(active, e.trial, e.x))
-        i += count
-    return running
+cdef inline int advance_lanes(const Round* r, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
+    cdef const Search* s = &r.search
+    cdef Equations e
+    e.status = load_widened(s.status + i) if r.number else number(-1)
+    if not lane_bits(is_running(&e)):
+        return 0
+
+    e.trial = read(r.points + i, count)
+    ft = read(r.values + i, count)
+    slope = read(r.slopes + i, count) if r.slopes else number(NAN)
+    if r.number:
+        e.x, e.fx = read(s.x + i, count), read(s.fx + i, count)
+        e.other, e.nearby = read(s.other + i, count), read(s.nearby + i, count)
+        iterate(&e, ft, slope, r)
+    else:
+        begin(&e, e.trial, ft, slope)
+    if r.planned:
+        e.trial = read(r.planned + i, count)
+
+    running = is_running(&e)
+    write(s.trial + i, count, select(running, e.trial, e.x))
+    write(s.x + i, count, e.x)
+    write(s.fx + i, count, e.fx)
+    write(s.other + i, count, e.other)
+    write(s.nearby + i, count, e.nearby)
+    store_narrowed(s.status + i, e.status)
+    cdef int present = (1 << count) - 1
+    if lane_bits(unless(running, both(is_closing(&e), is_steady(&e)))) & present:
+        return VALUES | SLOPES
+    return VALUES if lane_bits(running) & present else 0
 
 
-cdef void read_answers(
-    const double* state, Py_ssize_t start, Py_ssize_t end, double* x, double* fx, char* status
-) noexcept nogil:
-    cdef Py_ssize_t count, k, i = start
-    cdef Equations* e
-    while i < end:
-        count = min(lanes(x), end - i)
-        e = <Equations*>(state + STATE_NUMBERS * i)
-        write(x + i, count, e.x)
-        write(fx + i, count, e.fx)
-        codes = select(is_running(e), number(<int>MAX_ITERATIONS), e.status)
-        for k in range(count):
-            status[i + k] = <char>lane(codes, k)
-        i += count
+cdef inline void fetch(const Round* r, Py_ssize_t i) noexcept nogil:
+    """A round's work is too long for the processor to look ahead by itself."""
+    prefetch(r.points + i)
+    prefetch(r.values + i)
+    prefetch((r.slopes if r.slopes else r.values) + i)
+    prefetch(r.search.x + i)
+    prefetch(r.search.fx + i)
+    prefetch(r.search.other + i)
+    prefetch(r.search.nearby + i)
+
+
+cdef int advance(const Round* shared, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    # A copy stays in registers: for all that C knows, any store could change the original.
+    cdef Round r = shared[0]
+    cdef Py_ssize_t width = lanes(r.values), i = start
+    cdef int needs = 0
+    while i + width <= end:
+        fetch(&r, i + AHEAD)
+        needs |= advance_lanes(&r, i, width)
+        i += width
+    if i < end:
+        needs |= advance_lanes(&r, i, end - i)
+    return needs

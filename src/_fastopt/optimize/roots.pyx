@@ -2,23 +2,25 @@
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
-from cpython.ref cimport Py_REFCNT
+from cpython.ref cimport PyObject, _Py_REFCNT
 from libc.math cimport NAN
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 from numpy cimport ndarray
 
 from _fastopt.arrays cimport as_double, empty
-from _fastopt.kernels.root_step cimport GROUP, STATE_NUMBERS, Round, advance, read_answers
-from _fastopt.memory cimport allocate, release
-from _fastopt.optimize.native cimport Native
-from _fastopt.threads cimport poll_interrupt, run_tasks, threads_for
+from _fastopt.kernels.root_step cimport SLOPES, VALUES, Round, Search, advance
+from _fastopt.kernels.slabs cimport MAX_SLABS, Sweep, sweep
+from _fastopt.optimize.native cimport Native, NativeFunction
+from _fastopt.status cimport MAX_ITERATIONS
+from _fastopt.threads cimport run_tasks, threads_for
 
 cnp.import_array()
 
 cdef enum:
-    SLAB = 1024 * GROUP  # equations in a task
+    CALLS = 256  # of a compiled function, in a task
 
 
 cdef double at_point(function, double x, tuple args, str name) except? -1:
@@ -47,58 +49,161 @@ cdef double at_point(function, double x, tuple args, str name) except? -1:
 
 def solve_one(f, fprime, tuple args, tuple plan, bint ends, double tol, Py_ssize_t maxiter):
     """Try the points of `plan` and then iterate. Return (x, f, status, calls of f, of fprime)."""
-    cdef double state[STATE_NUMBERS * GROUP]
-    cdef double x = plan[0], fx, slope, planned
-    cdef Round r = Round(0, tol, ends, &x, &fx, NULL, NULL, &x, &state[0])
+    cdef double trial = plan[0], value, slope, planned, x, fx, other, nearby
+    cdef float status[8]
+    cdef Search search = Search(&trial, &x, &fx, &other, &nearby, &status[0])
+    cdef Round r = Round(0, tol, ends, fprime is not None, &trial, &value, NULL, NULL, search)
     cdef Py_ssize_t slopes = 0
-    cdef bint running = True
-    while running and r.number < maxiter + len(plan):
-        fx = at_point(f, x, args, "f")
-        if wants_slope(&r, fprime) and fx == fx:
-            slope = at_point(fprime, x, args, "fprime")
+    cdef int needs = VALUES | SLOPES
+    while needs and r.number < maxiter + len(plan):
+        value = at_point(f, trial, args, "f")
+        r.slopes = r.planned = NULL
+        if wants_slopes(&r, needs) and value == value:
+            slope = at_point(fprime, trial, args, "fprime")
+            r.slopes = &slope
             slopes += 1
-        else:
-            slope = NAN
-        r.slope = NULL if fprime is None else &slope
-        r.planned = NULL
         if r.number + 1 < len(plan):
             planned = plan[r.number + 1]
             r.planned = &planned
-        running = advance(&r, 0, 1)
+        needs = advance(&r, 0, 1)
+        r.number += 1
+    return x, fx, <int>MAX_ITERATIONS if needs else <int>status[0], r.number, slopes
+
+
+cdef inline bint wants_slopes(const Round* r, int needs) noexcept:
+    # The ends of a bracket are often where the derivative is singular.
+    return r.newton and needs & SLOPES and not (r.ends and r.number < 2)
+
+
+def solve_each(f, fprime, tuple args, tuple plan, bint ends, double tol, Py_ssize_t maxiter):
+    """Like `solve_one`, for a plan of arrays in C order that share one shape."""
+    cdef ndarray start = plan[0], values, slopes
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(start), njev = 0
+    cdef ndarray x = like(start), fx = like(start), scratch = np.empty(7 * size // 2 + 5)
+    cdef ndarray codes = scratch[3 * size:].view(np.float32)
+    cdef double* trial = data(scratch)
+    cdef Search search = Search(
+        trial, data(x), data(fx), trial + size, trial + 2 * size, <float*>codes.data
+    )
+    cdef Round r = Round(0, tol, ends, fprime is not None, data(start), NULL, NULL, NULL, search)
+    cdef Caller caller = Caller(start, args)
+    cdef int needs = VALUES | SLOPES if size else 0
+    while needs and r.number < maxiter + len(plan):
+        # Each result goes just before the next is made, so that its memory serves again.
+        values = None
+        values = caller.evaluate(f, &r, "f")
+        r.values, r.slopes = data(values), NULL
+        if wants_slopes(&r, needs):
+            slopes = None
+            slopes = caller.evaluate(fprime, &r, "fprime")
+            r.slopes = data(slopes)
+            njev += 1
+        r.planned = data(plan[r.number + 1]) if r.number + 1 < len(plan) else NULL
+        needs = advance_all(&r, size)
+        r.points = trial
         r.number += 1
 
-    cdef char status
-    read_answers(&state[0], 0, 1, &x, &fx, &status)
-    return x, fx, <int>status, r.number, slopes
+    status = codes[:size].astype(np.int8).reshape(np.shape(start))
+    if needs:
+        status[status < 0] = MAX_ITERATIONS
+    return x, fx, status, r.number, njev
 
 
-cdef inline bint wants_slope(const Round* r, fprime) noexcept:
-    # The ends of a bracket are often where the derivative is singular.
-    return fprime is not None and not (r.ends and r.number < 2)
+cdef int advance_all(Round* r, Py_ssize_t size) except -1:
+    cdef double partial[2 * MAX_SLABS]
+    cdef double wanting[2]
+    with nogil:
+        sweep(Sweep(advance_span, r, size, 25, 2, &partial[0], False), wanting)
+    return VALUES * (wanting[0] > 0) | SLOPES * (wanting[1] > 0)
 
 
-cdef struct Sweep:
-    Round round
+cdef void advance_span(void* r, Py_ssize_t start, Py_ssize_t stop, double* sums) noexcept nogil:
+    cdef int needs = advance(<Round*>r, start, stop)
+    sums[0], sums[1] = needs & VALUES, needs & SLOPES
+
+
+cdef struct Call:
+    const Round* round
     Py_ssize_t size
-    bint running
-    double* twin  # a copy of the trial points for fprime, as f may change its own; or NULL
-    double* fx  # with `status` and the round's trials, the answers
-    char* status
+    double* out  # receives the points, or a compiled function's values at them
+    NativeFunction function
+    void* user_data
+    const double* table  # a row of `width` arguments for each equation
+    Py_ssize_t width
 
 
-cdef void advance_slab(void* context, Py_ssize_t index, int thread) noexcept nogil:
-    cdef Sweep* sweep = <Sweep*>context
-    cdef Py_ssize_t start = index * SLAB, end = min(start + SLAB, sweep.size)
-    if advance(&sweep.round, start, end):
-        sweep.running = True
-    if sweep.twin != NULL:
-        memcpy(sweep.twin + start, sweep.round.trial + start, (end - start) * sizeof(double))
+cdef void copy_span(void* job, Py_ssize_t start, Py_ssize_t stop, double* sums) noexcept nogil:
+    cdef Call* call = <Call*>job
+    # Reading costs less than writing, and most functions leave their argument as it was.
+    if memcmp(call.out + start, call.round.points + start, (stop - start) * sizeof(double)):
+        memcpy(call.out + start, call.round.points + start, (stop - start) * sizeof(double))
 
 
-cdef void read_slab(void* context, Py_ssize_t index, int thread) noexcept nogil:
-    cdef Sweep* sweep = <Sweep*>context
-    cdef Py_ssize_t end = min((index + 1) * SLAB, sweep.size)
-    read_answers(sweep.round.state, index * SLAB, end, sweep.round.trial, sweep.fx, sweep.status)
+cdef void call_some(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Call* c = <Call*>job
+    cdef Py_ssize_t i
+    cdef bint finished
+    for i in range(task * CALLS, min((task + 1) * CALLS, c.size)):
+        finished = c.round.number and c.round.search.status[i] >= 0
+        # An exception fails only the trial at which it was raised.
+        if finished or 1 != c.function(
+            c.round.points + i, 1, c.table + i * c.width, c.width, c.out + i, c.user_data
+        ):
+            c.out[i] = NAN
+
+
+@cython.final
+cdef class Caller:
+    """Evaluates f or fprime at the trial points, which a Python function gets as a copy."""
+
+    cdef ndarray start, copy, table
+    cdef tuple args
+    cdef Call call
+
+    def __init__(self, ndarray start, tuple args):
+        self.start = start
+        self.copy = like(start)
+        self.args = args
+        self.call.size = cnp.PyArray_SIZE(start)
+        self.call.width = len(args)
+
+    cdef ndarray evaluate(self, function, const Round* r, str name):
+        cdef double no_sums
+        self.call.round = r
+        if type(function) is Native:
+            return self.evaluate_natively(function)
+        if not is_reusable(<PyObject*>self.copy, self.start):
+            self.copy = like(self.start)
+        self.call.out = data(self.copy)
+        with nogil:
+            sweep(Sweep(copy_span, &self.call, self.call.size, 3, 0, &no_sums, True), &no_sums)
+
+        cdef ndarray values = as_double(function(self.copy, *self.args), f"{name}(x)")
+        if cnp.PyArray_SAMESHAPE(values, self.start):
+            return values
+        if name == "fprime" and cnp.PyArray_NDIM(values) == 0:
+            return np.full_like(self.start, values)
+        raise ValueError(
+            f"{name} returned shape {np.shape(values)} for x of shape {np.shape(self.start)}."
+        )
+
+    cdef ndarray evaluate_natively(self, Native function):
+        if self.table is None:
+            self.table = np.empty((*np.shape(self.start), len(self.args)))
+            for k, arg in enumerate(self.args):
+                self.table[..., k] = as_double(arg, "args")
+        cdef ndarray values = like(self.start)
+        cdef Call* call = &self.call
+        call.function, call.user_data = function.function, function.user_data
+        call.table, call.out = data(self.table), data(values)
+        with nogil:
+            run_tasks((call.size - 1) // CALLS + 1, threads_for(500.0 * call.size), call_some, call)
+        return values
+
+
+cdef bint is_reusable(PyObject* copy, ndarray start) noexcept:
+    """False if the function has kept its last argument, or resized it."""
+    return _Py_REFCNT(copy) == 1 and cnp.PyArray_SAMESHAPE(<ndarray>copy, start)
 
 
 cdef inline double* data(ndarray array) noexcept nogil:
@@ -107,76 +212,3 @@ cdef inline double* data(ndarray array) noexcept nogil:
 
 cdef ndarray like(ndarray x):
     return empty(cnp.PyArray_NDIM(x), cnp.PyArray_DIMS(x), False)
-
-
-cdef ndarray natively(Native function, ndarray x, tuple args):
-    """Call a compiled function at each point, with that equation's own entry of each argument."""
-    columns = [np.broadcast_to(as_double(arg, "args"), np.shape(x)).ravel() for arg in args]
-    cdef ndarray table = np.stack(columns, axis=-1) if args else x
-    cdef ndarray values = like(x)
-    cdef Py_ssize_t i, count = len(args)
-    with nogil:
-        for i in range(cnp.PyArray_SIZE(x)):
-            # An exception fails only the trial at which it was raised.
-            function.failed = False
-            function.data = data(table) + i * count
-            if not function.call(data(x) + i, 1, data(values) + i):
-                data(values)[i] = NAN
-            if i % 64 == 0:
-                poll_interrupt()
-    return values
-
-
-cdef ndarray at_points(function, ndarray x, ndarray start, tuple args, str name):
-    if type(function) is Native:
-        return natively(function, x, args)
-    cdef ndarray values = as_double(function(x, *args), f"{name}(x)")
-    if cnp.PyArray_SAMESHAPE(values, start):
-        return values
-    if name == "fprime" and cnp.PyArray_NDIM(values) == 0:
-        return np.full_like(start, values)
-    raise ValueError(f"{name} returned shape {np.shape(values)} for x of shape {np.shape(start)}.")
-
-
-cdef ndarray reusable(list held, int index, ndarray start):
-    """held[index], or a new array in its place if the user's function kept or resized it."""
-    cdef ndarray array = held[index]
-    if Py_REFCNT(array) > 2 or not cnp.PyArray_SAMESHAPE(array, start):
-        array = held[index] = like(start)
-    return array
-
-
-def solve_each(f, fprime, tuple args, tuple plan, bint ends, double tol, Py_ssize_t maxiter):
-    """Like `solve_one`, for a plan of arrays in C order that share one shape."""
-    cdef ndarray start = plan[0], x, fx, slope
-    cdef list points = [start.copy(), None if fprime is None else start.copy()]
-    cdef ndarray status = np.empty(np.shape(start), np.int8)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(start), slabs = (size + SLAB - 1) // SLAB, slopes = 0
-    cdef int threads = threads_for(100.0 * size)
-    cdef double* state = <double*>allocate(STATE_NUMBERS * (<double>size + GROUP), sizeof(double))
-    cdef Round first = Round(0, tol, ends, data(start), NULL, NULL, NULL, NULL, state)
-    cdef Sweep sweep = Sweep(first, size, size > 0, NULL, NULL, status.data)
-    cdef Round* r = &sweep.round
-    try:
-        while sweep.running and r.number < maxiter + len(plan):
-            fx = at_points(f, points[0], start, args, "f")
-            r.fx = data(fx)
-            if wants_slope(r, fprime):
-                slope = at_points(fprime, points[1], start, args, "fprime")
-                r.slope = data(slope)
-                slopes += 1
-            r.planned = data(plan[r.number + 1]) if r.number + 1 < len(plan) else NULL
-            r.trial = data(reusable(points, 0, start))
-            sweep.twin = NULL if fprime is None else data(reusable(points, 1, start))
-            sweep.running = False
-            with nogil:
-                run_tasks(slabs, threads, advance_slab, &sweep)
-            r.number += 1
-
-        x, fx = points[0], like(start)
-        sweep.fx = data(fx)
-        with nogil:
-            run_tasks(slabs, threads, read_slab, &sweep)
-    finally:
-        release(state)
-    return x, fx, status, r.number, slopes
