@@ -116,7 +116,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         """The probability of each class in each row."""
         eta = self.decision_function(X)
         family = resolve("multinomial", None, len(self.classes_))
-        return family.mean(eta.reshape(len(eta), -1))
+        return family.mean(eta.reshape(len(eta), -1), overwrite=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, or of their weight, whose class is predicted."""
@@ -274,7 +274,7 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean response of each row."""
         eta, _ = self._predictor(X, offset)
-        return self.family_.mean(eta)
+        return self.family_.mean(eta, overwrite=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """D², the share of the deviance that is explained. For the Gaussian family it is R²."""
@@ -332,6 +332,8 @@ def most_probable(scores: np.ndarray) -> np.ndarray:
     """The position of each row's class, from `decision_function`."""
     if scores.ndim == 1:
         return scores > 0
+    if len(scores) < 500:
+        return scores.argmax(axis=1)
     # argmax is slow along a short axis.
     best, codes = scores[:, 0].copy(), np.zeros(len(scores), np.min_scalar_type(scores.shape[1]))
     for k in range(1, scores.shape[1]):

@@ -117,10 +117,11 @@ def test_a_long_frame_is_read_by_columns_and_checked_by_name(rng, library):
         model.predict(frame[list("bacd")])
 
 
-def test_a_tie_goes_to_the_first_class_and_an_unseen_label_is_a_miss():
+@pytest.mark.parametrize("copies", [1, 200])
+def test_a_tie_goes_to_the_first_class_and_an_unseen_label_is_a_miss(copies):
     model = LogisticRegression().fit([[0], [1], [2]], np.arange(3))
     model.coef_, model.intercept_ = np.zeros((3, 1)), np.array([0, 1, 1])
-    assert model.score(np.zeros((4, 1)), np.array([1, 1, 1, 9])) == 0.75
+    assert model.score(np.zeros((4 * copies, 1)), np.tile([1, 1, 1, 9], copies)) == 0.75
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

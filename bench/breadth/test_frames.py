@@ -25,7 +25,12 @@ from fastopt.estimators import GLMRegressor, LogisticRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-ROWS = {"small": (150, 600), "large": (15_000, 40_000)}
+SHAPES = {
+    "small": ((150, 600), (4, 16)),
+    "large": ((15_000, 40_000), (4, 16)),
+    "wide": ((5000, 10_000), (50, 200)),
+}
+ALL_SHAPES = pytest.mark.parametrize("data", SHAPES, indirect=True)
 NEWTON = {"solver": "newton-cholesky", "tol": 1e-7}
 
 
@@ -48,10 +53,10 @@ FORMS = {
 }
 
 
-@pytest.fixture(params=ROWS)
+@pytest.fixture(params=["small", "large"])
 def data(request, fresh, size):
     """Whole numbers, a 0/1 response, and their shape for a job's name."""
-    X = np.round(2 * correlated(fresh, size(*ROWS[request.param]), size(4, 16)))
+    X = np.round(2 * correlated(fresh, *(size(*ends) for ends in SHAPES[request.param])))
     return X, bernoulli(fresh, signal(fresh, X, 0.8)), "{:,} × {}".format(*X.shape)
 
 
@@ -152,6 +157,7 @@ def test_memory_map_and_dask(sweep, fresh, size, tmp_path):
     sweep(f"predict, {shape}, Dask", lambda: fit.predict(X).compute(), peers, check)
 
 
+@ALL_SHAPES
 @pytest.mark.parametrize("form", ["array", "pandas"])
 def test_predict(sweep, data, form):
     X, y, _ = data
@@ -170,6 +176,7 @@ def test_predict(sweep, data, form):
         sweep(f"predict with intervals, {job}", ours, peers, same(ours()))
 
 
+@ALL_SHAPES
 def test_covariances(sweep, data, fresh, size):
     X, y, shape = data
     A = sm.add_constant(X)
@@ -238,6 +245,7 @@ def test_estimator_fit(sweep, data, fresh, case):
     sweep(f"LogisticRegression.fit, {shape}, {case}", ours, peers, same(ours(), 0.03))
 
 
+@ALL_SHAPES
 @pytest.mark.parametrize("form", ["array", "pandas", "sparse", "4 classes"])
 def test_estimator_methods(sweep, data, fresh, form):
     X, y, _ = data

@@ -137,14 +137,11 @@ class Family:
         """Return the multinomial in which every class has coefficients; others are unchanged."""
         return replace(self, all_rows=True) if self.classes else self
 
-    def mean(self, eta: ArrayLike) -> NDArray[np.float64]:
+    def mean(self, eta: ArrayLike, overwrite: bool = False) -> NDArray[np.float64]:
         """Invert the link. A multinomial takes (n, K - 1) or (n, K) and gives (n, K)."""
-        eta = np.asarray(eta, dtype=float)
         if not self.classes:
-            return compiled.means(self.code, eta.reshape(1, -1)).reshape(eta.shape)
-        if eta.shape[1] < self.classes:
-            eta = np.column_stack([np.zeros(len(eta)), eta])
-        return compiled.means(self.with_all_rows().code, eta.T).T
+            return compiled.means(self.code, eta, overwrite)
+        return compiled.means(self.code, np.asarray(eta).T, overwrite).T
 
     def row_terms(
         self, eta: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from _fastopt import errors
 from _fastopt.arrays import as_double, require_finite
 from _fastopt.glm.dense import DenseDesign
+from fastopt.models.data.blocks import plain_product
 from fastopt.models.data.columns import Categories, abridged, categorise, read_column
 from fastopt.models.data.encoders import read_matrix
 from fastopt.models.data.frames import as_matrix, numeric_types
@@ -122,13 +123,10 @@ def linear_predictors(model: Any, X: Any) -> np.ndarray:
         matrix = validate_data(model, X, accept_sparse="csr", reset=False)
 
     coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else np.atleast_2d(model.coef_)
-    if sparse.issparse(matrix):
-        eta = (matrix @ as_double(coef, "coef_").T).T
-    else:
-        # NumPy's product would leave its threads spinning, in the way of the next fit's.
-        width = matrix.shape[1]
-        units = np.zeros(width), np.ones(width)
-        eta = DenseDesign(read_matrix(matrix, width), False, units).times(coef)
+    coef, width = as_double(coef, "coef_"), matrix.shape[1]
+    columns = read_matrix(matrix, width)
+    if (eta := plain_product(columns, coef)) is None:
+        eta = DenseDesign(columns, False, (np.zeros(width), np.ones(width))).times(coef)
     eta += np.asarray(model.intercept_).reshape(-1, 1)
     try:
         require_finite(eta, "eta")

@@ -11,6 +11,8 @@ import numpy as np
 from _fastopt.glm.compress import Part, compress
 from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.mixed import MixedDesign
+from _fastopt.glm.products import product
+from fastopt.extras import require
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -92,6 +94,17 @@ def design_of(matrix: Any, intercept: bool, like: Any = None) -> Any:
     return blocks.design(intercept, like)
 
 
+def plain_product(matrix: Any, coefficients: NDArray[np.float64]) -> Any:
+    """`coefficients @ matrix.T`, where that is quicker than a design's `times`, and else None."""
+    if type(matrix) is np.ndarray:
+        wide = matrix.size > 10_000 and matrix.shape[1] > 40 and len(coefficients) == 1
+        if wide and matrix.dtype == float and matrix.strides[1] == 8:
+            return product(matrix, coefficients.T).T
+    elif isinstance(matrix, Blocks) and len(matrix.parts) == 1 and is_sparse(matrix.parts[0]):
+        return (matrix.parts[0] @ coefficients.T).T
+    return None
+
+
 def select_columns(design: Any, matrix: Any, columns: NDArray[np.intp]) -> Any:
     """The design of some columns of the one built from `matrix`: rising, with any intercept."""
     if isinstance(design, MixedDesign):
@@ -121,14 +134,12 @@ def as_columns(part: Any) -> Any:
 
 def join_sparse(matrices: list[Any]) -> Any:
     """Sparse matrices side by side, compressed by rows. A lone CSR matrix is not copied."""
-    from scipy.sparse import hstack
-
     for matrix in matrices:
         if matrix.ndim != 2:
             raise ValueError(f"Sparse X must have 2 dimensions, not the shape {matrix.shape}.")
         if matrix.dtype.kind not in "biuf":
             raise TypeError(f"X must hold real numbers, not {matrix.dtype}.")
-    return (hstack(matrices) if len(matrices) > 1 else matrices[0]).tocsr()
+    return (require("scipy.sparse").hstack(matrices) if matrices[1:] else matrices[0]).tocsr()
 
 
 def compiled_part(part: Any) -> Part:

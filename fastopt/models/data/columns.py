@@ -181,7 +181,7 @@ def categorise(column: Any) -> Categories:
         return column
     if column.dtype.kind == "i" and len(column):
         lowest, highest = int(column[column.argmin()]), int(column[column.argmax()])
-        if highest - lowest < 64 + len(column) // 4:
+        if highest - lowest < 256 + len(column) // 4:
             codes = np.subtract(column, lowest, dtype=np.intp)
             return Categories(codes, range(lowest, highest + 1))
     # A few levels, found in a sample, are quicker to compare with than the column is to sort.

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from _fastopt.glm.products import product
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -54,7 +56,7 @@ class Fit:
         """Return the model's covariance in the caller's units, or the sandwich around `meat`."""
         bread = self._bread()
         scale = self.scale if self.params.ndim == 1 else np.resize(self.scale, len(bread))
-        half = bread.dot(bread.T) if meat is None else bread.dot(meat).dot(bread.T)
+        half = product(bread if meat is None else product(bread, meat), bread.T)
         half *= scale / 2
         half *= scale[:, None]
         return half + half.T
@@ -62,7 +64,7 @@ class Fit:
     def standard_errors(self, meat: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the root of that covariance's diagonal, even where the diagonal overflows."""
         bread = self._bread()
-        variances = np.vecdot(bread.dot(meat), bread)
+        variances = (product(bread, meat) * bread).sum(axis=1)
         return np.sqrt(variances).reshape(self.params.shape) * self.scale
 
     def _bread(self) -> NDArray[np.float64]:
@@ -71,9 +73,9 @@ class Fit:
             raise ValueError("This fit has no covariance.")
         bread = self.root * math.sqrt(self.dispersion)
         if self.intercept:
-            shift = self.centre * self.scale
-            for first in range(0, len(bread), len(shift)):
-                bread[first] -= shift.dot(bread[first : first + len(shift)])
+            shift = (self.centre * self.scale)[None]
+            for first in range(0, len(bread), self.scale.size):
+                bread[first] -= product(shift, bread[first : first + self.scale.size])[0]
         if self.aliased or self.separated or self.on_boundary:
             bread[np.isnan(self.se).ravel()] = np.nan
         return bread

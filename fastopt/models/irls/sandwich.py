@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from _fastopt.glm.dense import RotatedDesign
+from _fastopt.glm.products import product
 from _fastopt.glm.scores import cluster_sums, row_scores
 from _fastopt.glm.sweep import row_squares, weighted_gram
 from fastopt.models.irls.sources import Data, add, predictors_of, weights_of
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
 # The power of 1 − leverage that divides a score.
 POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
+
+# Up to this many columns, one product at a time is quicker than all at once in register tiles.
+NARROW = 16
 
 # The most numbers held at once while quadratic forms are added up.
 BATCH = 1 << 22
@@ -63,13 +67,15 @@ def _has_changed(fit: Fit, root: Array, count: int, deviance: float, score: Arra
         return True
     if fit.gradient is None:
         return False
-    change = (score + fit.gradient).dot(root)
-    return bool(change.dot(change) > 1e-8 * fit.dispersion + noise)
+    change = product((score + fit.gradient)[None], root)
+    return bool(np.vdot(change, change) > 1e-8 * fit.dispersion + noise)
 
 
 def quadratic_forms(design: Design, root: Array) -> Array:
     """Return zᵢᵀ Cₖₗ zᵢ, of shape (n, K, K), for the blocks of C = root rootᵀ."""
-    if root.shape == (design.columns, design.columns) and not design.sparse:
+    if len(root) == design.columns and (design.sparse or len(root) <= NARROW):
+        return design.times(root.T, squares=True)[:, None, None]
+    if root.shape == (design.columns, design.columns):
         return row_squares(RotatedDesign(design, root))[:, None, None]
     directions = root.T.reshape(root.shape[1], -1, design.columns)
     predictors = directions.shape[1]
@@ -83,7 +89,7 @@ def quadratic_forms(design: Design, root: Array) -> Array:
 
 def _room(leverages: Array, power: float) -> Array:
     """(1 − h) to the power. A row that a column of its own fits has no residual to speak of."""
-    room = 1 - leverages
+    room = np.subtract(1.0, leverages, out=leverages)
     room[room < 1e-9] = np.inf
     return room if power == 1 else np.sqrt(room, out=room)
 
@@ -104,7 +110,8 @@ def _sums_by_row(
 def _leverages(chunk: Chunk, family: Family, beta: Array, root: Array, curvatures: Array) -> Array:
     forms = quadratic_forms(chunk.design, root)
     if not family.classes:
-        return curvatures[0] * forms[:, 0, 0]
+        curvatures *= forms.T[0]
+        return curvatures
     p = family.mean(predictors_of(chunk, family, beta).T)[:, -len(curvatures) :]
     crossed = np.einsum("ik,ikl,il->i", p, forms * (1 - np.eye(len(curvatures))), p)
     return np.einsum("ki,ikk->i", curvatures, forms) - weights_of(chunk) * crossed
@@ -117,13 +124,13 @@ def _whitened_squares(design: Design, scores: Array, root: Array) -> Array:
         pairs = [(k, other) for k in lines for other in range(k + 1)]
         grams = {(k, other): weighted_gram(design, scores[k] * scores[other]) for k, other in pairs}
         gram = np.block([[grams[max(k, other), min(k, other)] for other in lines] for k in lines])
-        return root.T @ gram @ root
+        return product(root.T, product(gram, root))
 
     squares = np.square(scores[0], out=scores[0])
     gram = weighted_gram(design, squares)
-    meat = root.T.dot(gram).dot(root)
+    meat = product(root.T, product(gram, root))
     # Where dependent columns made that product cancel, they are whitened before it.
-    uncancelled = gram.diagonal().dot(np.square(root))
+    uncancelled = product(gram.diagonal()[None], np.square(root))
     if not design.sparse and np.count_nonzero(uncancelled > 1e4 * meat.diagonal()):
         return weighted_gram(RotatedDesign(design, root), squares)
     return meat
@@ -147,9 +154,9 @@ def _cluster_meat(sums: Array, root: Array, sigma: float, power: float) -> tuple
     size, clusters = len(root), int(np.count_nonzero(sums[:, 0]))
     if clusters < 2:
         raise ValueError("A cluster covariance needs at least two groups.")
-    scores = sums[:, 1 : 1 + size].dot(root / sigma)
+    scores = product(sums[:, 1 : 1 + size], root / sigma)
     if not power:
-        return scores.T.dot(scores) * (clusters / (clusters - 1)), clusters
+        return product(scores.T, scores) * (clusters / (clusters - 1)), clusters
 
     # A cluster's block of the hat matrix has the nonzero eigenvalues of Rᵀ I R, for its own part
     # I of the information. So the correction to its residuals can be made to its score.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastopt.chunks import Chunks, count_rows
-from fastopt.models.data.blocks import design_of
+from fastopt.models.data.blocks import design_of, plain_product
 from fastopt.models.data.coding import Coding
 from fastopt.models.irls.sandwich import BATCH, quadratic_forms
 
@@ -21,37 +21,56 @@ class Prediction(NamedTuple):
 class Predictor(NamedTuple):
     """A fitted model in the centred and scaled coordinates of its fit, where nothing cancels.
 
-    `beta` has a row for each linear predictor. With `spread`, `quantile * standard error` of any
-    linear function cᵀβ is |cᵀ spread|, and predictions come with intervals.
+    `beta` has a row for each linear predictor. `plain` holds the slopes and intercepts of the
+    columns as they are, unless their centres are so far out that those would cancel. With `spread`,
+    `quantile * standard error` of any cᵀβ is |cᵀ spread|, and predictions come with intervals.
     """
 
     coding: Coding
     family: Any
     like: tuple[np.ndarray, np.ndarray]
     beta: np.ndarray
+    plain: tuple[np.ndarray, np.ndarray] | None
     spread: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, coding: Coding, family: Any, beta: Any, centre: Any, scale: Any) -> "Predictor":
+        plain = None
+        if abs(centre * scale).max(initial=0) <= 16:
+            params, first = beta * scale, int(coding.intercept)
+            intercepts = params[:, :first].sum(axis=1) - (params * centre).sum(axis=1)
+            plain = params[:, first:], intercepts[:, None]
+        return cls(coding, family, (centre, scale), beta, plain)
 
     def predict(self, X: Any, offset: Any, linear: bool) -> Any:
         matrix, offset = self.coding.read(X, offset)
-        design = design_of(matrix, self.coding.intercept, self.like)
-        eta = design.times(self.beta)
+        design = None
+        if self.plain and (eta := plain_product(matrix, self.plain[0])) is not None:
+            eta += self.plain[1]
+        else:
+            design = design_of(matrix, self.coding.intercept, self.like)
+            eta = design.times(self.beta)
         if offset is not None:
             eta += offset
         self.coding.require_finite(eta, matrix, offset)
         eta = eta.T if self.family.classes else eta[0]
-        mean = eta if linear else self.family.mean(eta)
         if self.spread is None:
-            return mean
+            return eta if linear else self.family.mean(eta, True)
+
+        design = design or design_of(matrix, self.coding.intercept, self.like)
         if not self.family.classes:
-            width = np.sqrt(quadratic_forms(design, self.spread)[:, 0, 0])
+            width = quadratic_forms(design, self.spread)[:, 0, 0]
+            np.sqrt(width, out=width)
         elif linear:
             width = self._widths(design, eta.shape, lambda change: change)
         else:
-            return self._probability_intervals(design, mean)
+            return self._probability_intervals(design, self.family.mean(eta, True))
         ends = np.empty((2, *eta.shape))
         np.subtract(eta, width, out=ends[0])
         np.add(eta, width, out=ends[1])
-        return Prediction(mean, *(ends if linear else mean_interval(self.family, eta, ends)))
+        if not linear:
+            ends = mean_interval(self.family, eta, ends)
+        return Prediction(eta if linear else self.family.mean(eta, True), ends[0], ends[1])
 
     def predict_lazily(self, X: Any, offset: Any, linear: bool) -> Any:
         """Dask arrays, with the chunks of X."""
@@ -103,7 +122,7 @@ def mean_interval(family: Any, eta: np.ndarray, ends: np.ndarray) -> np.ndarray:
         first, second = family.mean(ends)
         ends = np.array([np.minimum(first, second), np.maximum(first, second)])
     else:
-        ends = family.mean(ends)
+        ends = family.mean(ends, True)
     if family.power != 0 and family.link not in ("logit", "probit", "cloglog"):
         ends.clip(0, 1 if family.name == "binomial" else None, out=ends)
     return ends

@@ -214,8 +214,7 @@ class GLMResult(Stored):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        beta, centre, scale = self._internal
-        return Predictor(self._coding, self.family, (centre, scale), beta)
+        return Predictor.of(self._coding, self.family, *self._internal)
 
     @cached_property
     def _root(self) -> Any:

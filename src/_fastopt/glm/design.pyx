@@ -11,13 +11,15 @@ from _fastopt.threads cimport run_tasks, threads_for
 
 import_array()
 
-cdef enum:
-    BLOCKS_PER_TASK = 32
+# A task takes whole blocks, and about this many flops.
+cdef double TASK_COST = 1e6
 
 
 cdef struct Product:
     void* design
     Py_ssize_t lines
+    Py_ssize_t span  # rows in a task
+    bint squares
     const double* beta
     double* out
     double* scratch
@@ -54,8 +56,11 @@ cdef class Design:
     cdef void read(self, Block* block, double* out, Py_ssize_t stride) noexcept nogil:
         pass
 
-    def times(self, beta):
-        """Return Zβ: a vector for a vector, and one line for each line of a matrix."""
+    def times(self, beta, bint squares=False):
+        """Return Zβ: a vector for a vector, and one line for each line of a matrix.
+
+        With `squares`, return only each row's sum of the squares of those lines.
+        """
         cdef ndarray given = as_double(beta, "beta")
         cdef int last = given.ndim - 1, axis
         if not 0 <= last < 3 or given.shape[last] != self.columns:
@@ -66,11 +71,14 @@ cdef class Design:
             shape[axis] = given.shape[axis]
             count *= shape[axis]
         shape[last] = self.rows
-        cdef ndarray out = empty(last + 1, shape, False)
+        cdef int first = last if squares else 0
+        cdef ndarray out = empty(last + 1 - first, shape + first, False)
 
         cdef Py_ssize_t size = padded(self.scratch_size) + self.block_rows + 16
-        cdef Py_ssize_t span = BLOCKS_PER_TASK * self.block_rows
-        cdef int threads = threads_for(self.rows * self.row_cost * count)
+        cdef double cost = self.row_cost * (count + 3) / 4  # most of one line's is the loading
+        cdef Py_ssize_t blocks = 1 + <Py_ssize_t>(TASK_COST / (cost * self.block_rows))
+        cdef Py_ssize_t span = blocks * self.block_rows
+        cdef int threads = threads_for(self.rows * cost)
         cdef double* lines = <double*>allocate(
             <double>count * stride + <double>threads * size, sizeof(double)
         )
@@ -82,7 +90,8 @@ cdef class Design:
                 self.columns * sizeof(double),
             )
         cdef Product product = Product(
-            <void*>self, count, lines, <double*>PyArray_DATA(out), lines + count * stride, size
+            <void*>self, count, span, squares, lines, <double*>PyArray_DATA(out),
+            lines + count * stride, size,
         )
         try:
             with nogil:
@@ -116,16 +125,21 @@ cdef void multiply_blocks(void* context, Py_ssize_t index, int thread) noexcept 
 cdef void multiply_span(
     Design design, Product* product, Py_ssize_t index, int thread
 ) noexcept nogil:
-    cdef Py_ssize_t span = BLOCKS_PER_TASK * design.block_rows, line
+    cdef Py_ssize_t span = product.span, line, i
     cdef Py_ssize_t stop = min(design.rows, (index + 1) * span)
     cdef Block block = Block(index * span, 0, product.scratch + thread * product.scratch_size)
     cdef double* eta = block.scratch + padded(design.scratch_size)
+    cdef double* out
     while block.start < stop:
         block.count = min(design.short_rows or design.block_rows, stop - block.start)
         design.load(&block)
+        out = product.out + block.start
+        memset(out, 0, product.squares * block.count * sizeof(double))
         for line in range(product.lines):
             design.predict(&block, product.beta + line * padded(design.columns + 1), eta)
-            memcpy(
-                product.out + line * design.rows + block.start, eta, block.count * sizeof(double)
-            )
+            if product.squares:
+                for i in range(block.count):
+                    out[i] += eta[i] * eta[i]
+            else:
+                memcpy(out + line * design.rows, eta, block.count * sizeof(double))
         block.start += block.count

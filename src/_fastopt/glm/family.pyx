@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport NAN, fabs, isnan, lgamma, log, log1p, sqrt
 from libc.string cimport memcpy, memset
-from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
+from numpy cimport PyArray_DATA, PyArray_SIZE, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
 from _fastopt.glm.design cimport padded
@@ -12,6 +12,7 @@ from _fastopt.kernels.likelihood cimport (
     BINOMIAL, CLOGLOG, GAUSSIAN, IDENTITY, INVERSE, INVERSE_SQUARED, LOG, LOGIT, MULTINOMIAL,
     NEGATIVE_BINOMIAL, POWER, PROBIT, SQRT, Link, Rows, Sums, invert_link, weigh_rows,
 )
+from _fastopt.memory cimport allocate, release
 
 import_array()
 
@@ -198,45 +199,70 @@ cdef inline double recalled(double* known, double count) noexcept nogil:
     return known[k]
 
 
-cdef ndarray lines_of(const Likelihood* family, object eta, Py_ssize_t count, Rows* rows):
-    """Room for `count` sets of lines, the first holding eta, with `rows` pointing into it."""
-    cdef ndarray given = as_double(eta, "eta")
-    if given.ndim != 2 or given.shape[0] != family.predictors:
-        raise ValueError(f"eta has shape {np.shape(given)}, for {family.predictors} predictors.")
-    rows.count = given.shape[1]
-    rows.stride = padded(rows.count)
-    cdef npy_intp[3] shape = [count, family.predictors, rows.stride]
-    cdef ndarray lines = empty(3, shape, False)
+cdef void fill_lines(
+    const Rows* rows, Py_ssize_t lines, const double* source, Py_ssize_t step, double* target
+) noexcept nogil:
+    """Copy lines that are `step` apart, and pad them with zeros."""
     cdef Py_ssize_t k
-    rows.eta = <double*>PyArray_DATA(lines)
-    rows.score = rows.eta + family.predictors * rows.stride
-    rows.curvature = rows.score + family.predictors * rows.stride
-    for k in range(family.predictors):
-        line = rows.eta + k * rows.stride
-        memcpy(line, <double*>PyArray_DATA(given) + k * rows.count, rows.count * sizeof(double))
-        memset(line + rows.count, 0, (rows.stride - rows.count) * sizeof(double))
-    return lines
+    for k in range(lines):
+        memcpy(target + k * rows.stride, source + k * step, rows.count * sizeof(double))
+        memset(target + k * rows.stride + rows.count, 0, (-rows.count & 7) * sizeof(double))
 
 
-def means(tuple code, eta):
-    """Return the means for predictors of shape (predictors, n)."""
+def means(tuple code, eta, bint overwrite=False):
+    """Return the means, shaped as eta, whose memory they may take if `overwrite`.
+
+    A multinomial takes a line for each class, or for each after the first, and gives all.
+    """
     cdef Likelihood family = unpack(code)
-    cdef Rows rows
-    lines = lines_of(&family, eta, 2 if family.classes else 1, &rows)
+    cdef ndarray given = as_double(eta, "eta"), out = given
+    cdef Py_ssize_t lines = given.shape[0] if family.classes and given.ndim == 2 else 1, k
+    family.predictors = family.classes or 1
+    cdef Py_ssize_t first = family.predictors - lines, start = 0
+    if first != 0 and first != 1:
+        raise ValueError(f"eta has {lines} predictors, for {family.classes} classes.")
+    cdef npy_intp[2] shape = [family.predictors, PyArray_SIZE(given) // lines]
+    if first:
+        out = empty(2, shape, False)
+    elif not overwrite:
+        out = empty(given.ndim, given.shape, False)
+
+    cdef const double* source = <const double*>PyArray_DATA(given)
+    cdef double* target = <double*>PyArray_DATA(out)
+    cdef Rows rows = Rows(0, padded(min(BLOCK, shape[1])), NULL, NULL, NULL, NULL, NULL)
+    rows.eta = <double*>allocate(2.0 * shape[0] * rows.stride + 1, sizeof(double))
+    rows.score = rows.eta + shape[0] * rows.stride
     with nogil:
-        invert_link(&family, &rows)
-    return lines[0, :, :rows.count]
+        while start < shape[1]:
+            rows.count = min(BLOCK, shape[1] - start)
+            memset(rows.eta, 0, first * rows.stride * sizeof(double))
+            fill_lines(&rows, lines, source + start, shape[1], rows.eta + first * rows.stride)
+            invert_link(&family, &rows)
+            for k in range(shape[0]):
+                memcpy(
+                    target + k * shape[1] + start, rows.eta + k * rows.stride,
+                    rows.count * sizeof(double),
+                )
+            start += BLOCK
+    release(rows.eta)
+    return out
 
 
 def terms(tuple code, eta, y, weights, bint expected):
     """Return the deviance, and each row's score and curvature, at predictors (predictors, n)."""
     cdef Likelihood family = unpack(code)
     cdef Sums sums = Sums(0, 0, 0)
-    cdef Rows rows
-    lines = lines_of(&family, eta, 3, &rows)
+    cdef ndarray given = as_double(eta, "eta")
+    if given.ndim != 2 or given.shape[0] != family.predictors:
+        raise ValueError(f"eta has shape {np.shape(given)}, for {family.predictors} predictors.")
+    cdef npy_intp[3] shape = [3, family.predictors, padded(given.shape[1])]
+    cdef ndarray lines = empty(3, shape, False)
+    cdef double* first = <double*>PyArray_DATA(lines)
+    cdef Py_ssize_t step = shape[2], size = shape[1] * step
+    cdef Rows rows = Rows(given.shape[1], step, NULL, NULL, first, first + size, first + 2 * size)
+    fill_lines(&rows, shape[1], <const double*>PyArray_DATA(given), rows.count, rows.eta)
     y = as_double(np.broadcast_to(y, rows.count), "y")
     rows.y = <const double*>PyArray_DATA(y)
-    rows.weights = NULL
     if weights is not None:
         weights = as_double(np.broadcast_to(weights, rows.count), "weights")
         rows.weights = <const double*>PyArray_DATA(weights)
