@@ -1,5 +1,5 @@
 from _fastopt.glm.design cimport Design
-from _fastopt.kernels.likelihood cimport Response
+from _fastopt.kernels.likelihood cimport Response, Rows
 
 
 cdef class Chunk:
@@ -10,6 +10,9 @@ cdef class Chunk:
     cdef const double* offset_data  # NULL for zeros
     cdef Response response
     cdef double mean_offset
+
+    # Give the rows from `start` on their y and weights, and add the offset to their predictors.
+    cdef void fill_rows(self, Py_ssize_t start, Rows* rows) noexcept nogil
 
     # Describe the response again, after the pointers have moved. False if any value is invalid.
     cdef bint summarise(self) noexcept nogil

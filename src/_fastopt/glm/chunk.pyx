@@ -7,6 +7,7 @@ from numpy cimport PyArray_DATA, import_array, ndarray
 
 from _fastopt.arrays cimport as_double, require_finite
 from _fastopt.kernels.likelihood cimport describe
+from _fastopt.kernels.vector cimport add_scaled
 
 import_array()
 
@@ -52,6 +53,12 @@ cdef class Chunk:
             row = self.weights.argmin()
             raise ValueError(f"weights[{row}] is {self.weights[row]:g}, but must not be negative.")
         raise ValueError("y, weights or offset is so large that its sum overflows. Rescale it.")
+
+    cdef void fill_rows(self, Py_ssize_t start, Rows* rows) noexcept nogil:
+        rows.y = self.y_data + start
+        rows.weights = self.weights_data + start if self.weights_data else NULL
+        if self.offset_data:
+            add_scaled(rows.count, 1.0, self.offset_data + start, rows.eta)
 
     cdef bint summarise(self) noexcept nogil:
         self.response = describe(self.design.rows, self.y_data, self.weights_data)

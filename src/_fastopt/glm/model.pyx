@@ -12,7 +12,7 @@ from _fastopt.glm.family cimport (
 )
 from _fastopt.glm.sweep cimport GRAM, NO_MATRIX, ROUGH_GRAM
 from _fastopt.kernels.likelihood cimport weigh_rows
-from _fastopt.kernels.vector cimport add_scaled, all_finite, scale
+from _fastopt.kernels.vector cimport all_finite, scale
 from _fastopt.memory cimport allocate, release
 
 import_array()
@@ -35,9 +35,6 @@ cdef class Model:
         self.gradient = <double*>allocate(self.size + 16, sizeof(double))
         self.exact = True
         self.sampling = 1
-
-    def __init__(self, chunk, family, bint exact=True):
-        self.exact = exact
 
     def __dealloc__(self):
         release(self.gradient)
@@ -116,11 +113,7 @@ cdef class LikelihoodSweep(Sweep):
             self.apply_weights(block, rows)
             return
 
-        rows.y = self.chunk.y_data + block.start
-        if self.chunk.weights_data:
-            rows.weights = self.chunk.weights_data + block.start
-        if self.chunk.offset_data:
-            add_scaled(rows.count, 1.0, self.chunk.offset_data + block.start, rows.eta)
+        self.chunk.fill_rows(block.start, rows)
         weigh_rows(&self.family, rows, self.want == EXPECTED, sums)
 
         for k in range(self.predictors if self.want == WEIGHTS else 0):

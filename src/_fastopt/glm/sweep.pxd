@@ -14,6 +14,8 @@ cdef class Sweep:
     cdef Py_ssize_t predictors
     cdef Py_ssize_t stride  # between the lines of `beta` and `gradient`, and the rows of a matrix
     cdef Py_ssize_t thinning  # visit one block in this many
+    cdef Py_ssize_t spare_size  # doubles of scratch that `weigh` needs
+    cdef double weigh_cost  # and its flops a row, if they are many
 
     # After `run`. There is a matrix for each pair of predictors (k, l ≤ k), in that order.
     cdef Sums sums
@@ -37,8 +39,9 @@ cdef class Sweep:
     # Pass over the rows at `beta`, which is flat and unpadded, or NULL if `weigh` needs none.
     cdef int run(self, const double* beta, Matrix matrix) except -1 nogil
 
+    cdef double* spare(self, Rows* rows) noexcept nogil
     cdef int plan(self) except -1 nogil
     cdef void add_slab(self, Py_ssize_t slab, int thread) noexcept nogil
     cdef void add_block(self, Block* block, double* partial) noexcept nogil
-    cdef void add_matrices(self, Block* block, Rows* rows, double* out, double* work) noexcept nogil
+    cdef void add_matrices(self, Block* block, Rows* rows, double* out) noexcept nogil
     cdef void merge(self) noexcept nogil

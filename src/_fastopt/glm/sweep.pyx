@@ -56,6 +56,9 @@ cdef class Sweep:
     cdef void weigh(self, Block* block, Rows* rows, Sums* sums) noexcept nogil:
         pass
 
+    cdef double* spare(self, Rows* rows) noexcept nogil:
+        return rows.eta + 3 * self.predictors * rows.stride
+
     cdef int run(self, const double* beta, Matrix matrix) except -1 nogil:
         cdef Py_ssize_t columns = self.design.columns, k
         self.predicts = beta != NULL
@@ -76,7 +79,7 @@ cdef class Sweep:
         cdef double size = HEADER + self.predictors * self.stride + entries
         cdef double rows = <double>self.design.rows / self.thinning
         cdef double flops = rows * (
-            self.predictors * self.design.row_cost + pairs * self.design.gram_cost
+            self.predictors * self.design.row_cost + pairs * self.design.gram_cost + self.weigh_cost
         )
         self.block_rows = self.design.block_rows
         if self.design.short_rows and not self.matrix and self.thinning == 1:
@@ -96,6 +99,7 @@ cdef class Sweep:
         cdef int threads = min(threads_for(flops), self.slabs)
         self.scratch_size = padded(self.design.scratch_size)
         self.scratch_size += (3 * self.predictors + 1) * (self.design.block_rows + 8)
+        self.scratch_size += padded(self.spare_size)
         if self.matrix == TRIANGLE:
             self.scratch_size += self.block_rows * self.stride
             self.scratch_size += padded(fold_work(self.design.columns))
@@ -130,17 +134,14 @@ cdef class Sweep:
             self.design.predict(block, self.beta + k * self.stride, eta + k * line)
         self.weigh(block, &rows, <Sums*>partial)
         if self.matrix:
-            self.add_matrices(
-                block, &rows, gradient + self.predictors * self.stride, eta + 3 * lines
-            )
+            self.add_matrices(block, &rows, gradient + self.predictors * self.stride)
         for k in range(self.predictors):
             self.design.add_gradient(block, rows.score + k * line, gradient + k * self.stride)
 
-    cdef void add_matrices(
-        self, Block* block, Rows* rows, double* out, double* work
-    ) noexcept nogil:
+    cdef void add_matrices(self, Block* block, Rows* rows, double* out) noexcept nogil:
         cdef Py_ssize_t stride = self.stride, columns = self.design.columns, i, k, other
         cdef bint rough = self.matrix == ROUGH_GRAM
+        cdef double* work = self.spare(rows)
         cdef double* z = work + rows.stride
         if self.matrix == TRIANGLE:
             self.design.read(block, z, stride)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from glm_problems import Pieces, exact_newton, family_of, fit, problem, with_ones
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import optimize, special
 
 from fastopt import NegativeBinomial, Status, Tweedie, glm
 from fastopt.models.families import resolve
@@ -209,6 +209,33 @@ def test_firth_minimises_the_penalised_deviance(rng, link):
     assert (result.status, result.aliased) == (Status.CONVERGED, (4,))
     steps, params = 1e-5 * np.eye(4), result.params[:4]
     assert_allclose([objective(params + h) - objective(params - h) for h in steps], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+def test_firth_on_many_columns_with_weights_and_in_pieces(rng, family):
+    X, y = problem(rng, family, rows=700, columns=20 if family == "multinomial" else 60)
+    A, w = with_ones(X), rng.uniform(0.5, 2, 700)
+    offset = None if family == "multinomial" else rng.normal(0, 0.1, 700)
+
+    def objective(params):
+        eta = A @ params.T
+        if family == "multinomial":
+            p = special.softmax(np.pad(eta, [(0, 0), (1, 0)]), axis=1)
+            loglike, p = np.log(p[np.arange(700), y]), p[:, 1:]
+            W = p[:, :, None] * (np.eye(3) - p[:, None])
+        else:
+            eta += offset
+            mean = np.exp(eta) if family == "poisson" else special.expit(eta)
+            loglike = y * eta - (mean if family == "poisson" else np.logaddexp(0, eta))
+            W = (mean if family == "poisson" else mean * (1 - mean))[:, None, None]
+        information = np.einsum("i,ikl,ia,ib->kalb", w, W, A, A, optimize=True)
+        return w @ loglike + np.linalg.slogdet(information.reshape(params.size, -1))[1] / 2
+
+    params = fit(X, y, family, weights=w, offset=offset, firth=True).params
+    step = 1e-6 * rng.normal(size=params.shape)
+    assert abs(objective(params + step) - objective(params - step)) < 1e-10
+    pieces = core.fit(Pieces(X, y, w, offset), family_of(y, family), firth=True)
+    assert_allclose(pieces.params, params, atol=1e-8)
 
 
 @pytest.mark.parametrize("link", ["logit", "log"])
