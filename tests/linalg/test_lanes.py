@@ -37,6 +37,7 @@ def triangles(a):
 FORMS = {
     "general": (lambda a: a, fastopt.solve),
     "positive": (positive, lambda a, b: fastopt.solve(a, b, assume_a="pos")),
+    "symmetric": (lambda a: a + a.mT, lambda a, b: fastopt.solve(a, b, assume_a="sym")),
     "cholesky": (positive, lambda a, b: fastopt.Cholesky(a).solve(b)),
     "cholesky upper": (
         positive,
@@ -133,6 +134,47 @@ def test_bad_scaling_costs_no_accuracy(rng, n, spread):
     assert_allclose(fastopt.solve(a * rows * columns.mT, a @ x * rows) * columns, x, rtol=1e-13)
 
 
+@pytest.mark.parametrize(("dtype", "spread"), [(np.float64, 8), (np.float32, 2)])
+@pytest.mark.parametrize("n", [2, 5, 19])
+def test_graded_items_have_small_residuals_entry_by_entry(rng, n, dtype, spread):
+    rows, columns = 10.0 ** rng.uniform(-spread, spread, (2, 200, n, 1))
+    a = (rng.standard_normal((200, n, n)) * rows * columns.mT).astype(dtype)
+    b = (rng.standard_normal((200, n, 2)) * rows).astype(dtype)
+    for x, sides in (fastopt.solve(a, b), b), (fastopt.inv(a), np.eye(n)):
+        sizes = np.abs(a) @ np.abs(x) + np.abs(sides)
+        uneven = np.ptp(np.log2(np.abs(a).max(2)), axis=1) > 6
+        errors = np.abs(a.astype(float) @ x - sides) / sizes
+        assert errors[uneven].max() < 4 * np.finfo(dtype).eps
+    assert_array_equal(fastopt.solve(a[:4:-1], b[:4:-1]), fastopt.solve(a, b)[:4:-1])
+
+
+@pytest.mark.parametrize("form", ["positive", "symmetric", "cholesky"])
+def test_symmetry_is_checked_to_rounding(rng, form):
+    solve = FORMS[form][1]
+    a, b = positive(rng.standard_normal((20, 6, 6))), rng.standard_normal((20, 6, 1))
+    a[:, 1, 4] += 1e-14
+    assert_allclose(solve(a, b), np.linalg.solve(a, b), atol=1e-14)
+    a[11, 2, 5] += 1e-8
+    with pytest.raises(ValueError, match=r"a\[11\] is not symmetric"):
+        solve(a, b)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [0, 1, 2, 5, 16])
+def test_determinants(rng, n, dtype):
+    exponents = rng.integers(-20, 20, (3, 11, n, 1))
+    a = rng.standard_normal((3, 11, n, n)).astype(dtype)
+    a[1, 3, :1], a[2, 7, :1] = 0, np.nan
+    exponents[0, 5] = np.finfo(dtype).maxexp - 8
+    with np.errstate(invalid="ignore"):
+        signs, logarithms = np.linalg.slogdet(a.astype(float))
+    ours = fastopt.LU(np.ldexp(a, exponents), errors="nan").slogdet()
+    assert ours.sign.dtype == ours.logabsdet.dtype == dtype
+    assert_array_equal(ours.sign, np.where(np.isnan(logarithms), np.nan, signs))
+    logarithms += np.log(2) * exponents.sum((2, 3))
+    assert_allclose(ours.logabsdet, logarithms, atol=2000 * np.finfo(dtype).eps, rtol=1e-15)
+
+
 @pytest.mark.parametrize("form", ["general", "positive", "cholesky", "lower"])
 @pytest.mark.parametrize("exponent", [-1000, -490, 490, 1000])
 def test_entries_near_overflow_and_underflow(rng, form, exponent):
@@ -142,7 +184,9 @@ def test_entries_near_overflow_and_underflow(rng, form, exponent):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-@pytest.mark.parametrize("form", ["general", "positive", "cholesky", "either triangle"])
+@pytest.mark.parametrize(
+    "form", ["general", "positive", "symmetric", "cholesky", "either triangle"]
+)
 def test_every_non_finite_entry_is_found(rng, form, value):
     make, solve = FORMS[form]
     for index in np.ndindex(3, 4):

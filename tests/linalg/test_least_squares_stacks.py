@@ -50,6 +50,27 @@ def test_hard_items_get_the_answers_they_would_alone(rng, rcond):
         assert_allclose(fit.rss[item], alone.rss, rtol=1e-13, atol=1e-30)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("rcond", [None, 1e-3])
+@pytest.mark.parametrize("k", [1, 300])
+def test_wide_items_get_the_answers_they_would_alone(rng, rcond, k):
+    a, b = rng.standard_normal((30, 4, 9)), rng.standard_normal((30, 4, k))
+    a[:16, 3] = a[:16, 2] + 10.0 ** -np.arange(16)[:, None] * a[:16, 3]
+    a[16, 1] = 0
+    a[17] *= 1e200
+    a[18] *= 1e-70
+    a[19] *= [[1e-20], [1], [1e5], [1]]
+    a[20] *= np.geomspace(1e-6, 1e6, 9)
+    b[21] *= 1e-300
+    b[22] = 0
+    fit = fastopt.lstsq(a, b, rcond)
+    for item in range(30):
+        for column in 0, -1:
+            alone = fastopt.lstsq(a[item], b[item, :, column], rcond)
+            assert fit.rank[item] == alone.rank
+            assert np.abs(fit.x[item, :, column] - alone.x).max() <= 1e-12 * np.abs(alone.x).max()
+
+
 @pytest.mark.parametrize(
     ("a_stack", "b_shape", "weights_stack"),
     [

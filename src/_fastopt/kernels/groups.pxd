@@ -6,6 +6,13 @@ the other lanes hold zeros or repeat an item.
 
 from _fastopt.real cimport real
 
+
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR_BYTES
+    void fetch "__builtin_prefetch"(const void* p, int rw, int level)
+
+
 # Distances, in elements, between the items of a stack and between an item's rows and columns.
 cdef struct Steps:
     Py_ssize_t item
@@ -17,6 +24,13 @@ cdef struct View:
     const char* data
     Steps steps
     bint single
+
+# Memory that will soon be read, and written, to be fetched a part at a time during arithmetic.
+cdef struct Ahead:
+    const char* read
+    const char* written
+    Py_ssize_t read_part
+    Py_ssize_t written_part
 
 cdef void gather(
     Py_ssize_t active, Py_ssize_t rows, Py_ssize_t columns, const real* items, const Steps* steps,
@@ -43,6 +57,11 @@ cdef inline View shifted(
     return view
 
 
+cdef inline View transposed(View view) noexcept nogil:
+    view.steps.row, view.steps.column = view.steps.column, view.steps.row
+    return view
+
+
 cdef inline double entry_at(View view, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef const char* data = shifted(view, 0, row, column).data
     return (<const float*>data)[0] if view.single else (<const double*>data)[0]
@@ -57,3 +76,23 @@ cdef inline Py_ssize_t flag_doubts(
         doubtful[item] = not (clear >> item) & 1
         count += doubtful[item]
     return count
+
+
+cdef inline Ahead look_ahead(
+    Py_ssize_t n, const real* items, Py_ssize_t item_step, const real* output, Py_ssize_t k
+) noexcept nogil:
+    """The next group of adjacent n × n items, and this one's n × k outputs, in n parts."""
+    return Ahead(
+        <const char*>items + VECTOR_BYTES * item_step, <const char*>output,
+        n * VECTOR_BYTES if item_step == n * n else 0, k * VECTOR_BYTES,
+    )
+
+
+cdef inline void fetch_ahead(Ahead* ahead) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range((ahead.read_part + 63) >> 6):
+        fetch(ahead.read + 64 * i, 0, 2)
+    for i in range((ahead.written_part + 63) >> 6):
+        fetch(ahead.written + 64 * i, 0, 2)
+    ahead.read += ahead.read_part
+    ahead.written += ahead.written_part

@@ -3,7 +3,7 @@
 from cython cimport floating
 
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
-from _fastopt.simd cimport lanes, load_first, prefetch, store, store_first, vectors
+from _fastopt.simd cimport lanes, load_first, splat, store, store_first, vectors
 
 
 cdef inline void gather_square(
@@ -12,9 +12,6 @@ cdef inline void gather_square(
 ) noexcept nogil:
     cdef real square[SQUARE_SIZE]
     cdef Py_ssize_t width = lanes(group), i
-    for i in range(width):
-        # The hardware does not follow this many short streams, so ask for the next group.
-        prefetch(items + (width + i) * item_step)
     load_transposed(active, count, items, item_step, &square[0])
     for i in range(width):
         if i < count:
@@ -74,6 +71,16 @@ cdef inline void gather_singly(
                 group[(i * stride + j) * width + item] = entry[min(item, active - 1) * steps.item]
 
 
+cdef inline void gather_repeated(
+    Py_ssize_t rows, Py_ssize_t columns, const real* item, const Steps* steps,
+    floating* group, Py_ssize_t stride,
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(rows):
+        for j in range(columns):
+            vectors(group)[i * stride + j] = splat(<floating>item[i * steps.row + j * steps.column])
+
+
 cdef void gather(
     Py_ssize_t active, Py_ssize_t rows, Py_ssize_t columns, const real* items, const Steps* steps,
     real* group, Py_ssize_t stride,
@@ -85,6 +92,8 @@ cdef void gather(
             for j in range(columns):
                 entries = items + i * steps.row + j * steps.column
                 vectors(group)[i * stride + j] = load_first(entries, active)
+    elif steps.item == 0:
+        gather_repeated(rows, columns, items, steps, group, stride)
     elif along_rows and steps.row == stride == columns:
         gather_line(active, rows * columns, items, steps.item, group, 1)
     elif steps.row == 1:
@@ -102,7 +111,9 @@ cdef void gather(
 cdef void gather_widened(
     Py_ssize_t active, Py_ssize_t rows, Py_ssize_t columns, View items, double* group
 ) noexcept nogil:
-    if items.single:
+    if items.single and items.steps.item == 0:
+        gather_repeated(rows, columns, <const float*>items.data, &items.steps, group, columns)
+    elif items.single:
         gather_singly(active, rows, columns, <const float*>items.data, &items.steps, group, columns)
     else:
         gather(active, rows, columns, <const double*>items.data, &items.steps, group, columns)

@@ -5,11 +5,13 @@ mask of the lanes that are clearly fine, which NaN never is.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.stdint cimport uint32_t, uint64_t
 
+from _fastopt.kernels.groups cimport Ahead, fetch_ahead
 from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.simd cimport (
-    at_most, binade, both, elements, equal, filled, invert, lane, lane_bits, lanes, larger, less,
-    magnitude, root, select, smaller, splat, vdouble, vec, zeros,
+    at_most, binade, both, either, elements, equal, filled, invert, lane, lane_bits, lanes, larger,
+    less, magnitude, root, select, smaller, vdouble, vec, zeros,
 )
 
 
@@ -28,41 +30,40 @@ cdef inline vec is_moderate(vec size) noexcept nogil:
 
 
 cdef inline void subtract_block(
-    int size, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
-    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out,
+    int size, Py_ssize_t count, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
+    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out, vec factor,
 ) noexcept nogil:
+    """Sums past `count` repeat the last, which is free: a short block waits on latency anyway."""
     cdef vec sums[8]
+    cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t c, _
     for c in range(size):
-        sums[c] = out[c * next]
+        offsets[c] = min(c, count - 1) * next
+        sums[c] = out[offsets[c]]
     for _ in range(depth):
         for c in range(size):
-            sums[c] -= u[0] * v[c * next]
+            sums[c] -= u[0] * v[offsets[c]]
         u += u_step
         v += v_step
     for c in range(size):
-        out[c * next] = sums[c]
+        if c < count:
+            out[offsets[c]] = sums[c] * factor
 
 
 cdef inline void subtract_products(
     Py_ssize_t count, Py_ssize_t depth, const vec* u, Py_ssize_t u_step,
-    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out,
+    const vec* v, Py_ssize_t v_step, Py_ssize_t next, vec* out, vec factor,
 ) noexcept nogil:
-    """out[c·next] −= Σⱼ u[j·u_step] · v[j·v_step + c·next], for each c below `count`."""
-    cdef Py_ssize_t c = 0
-    if depth == 0:
-        return
-    while count - c >= 8:
-        subtract_block(8, depth, u, u_step, v + c * next, v_step, next, out + c * next)
-        c += 8
-    if count & 4:
-        subtract_block(4, depth, u, u_step, v + c * next, v_step, next, out + c * next)
-        c += 4
-    if count & 2:
-        subtract_block(2, depth, u, u_step, v + c * next, v_step, next, out + c * next)
-        c += 2
-    if count & 1:
-        subtract_block(1, depth, u, u_step, v + c * next, v_step, next, out + c * next)
+    """out[c·next] ← (out[c·next] − Σⱼ u[j·u_step] · v[j·v_step + c·next]) · factor, c < count."""
+    while count > 4:
+        subtract_block(8, count, depth, u, u_step, v, v_step, next, out, factor)
+        v += 8 * next
+        out += 8 * next
+        count -= 8
+    if count > 1:
+        subtract_block(4, count, depth, u, u_step, v, v_step, next, out, factor)
+    elif count == 1:
+        subtract_block(1, 1, depth, u, u_step, v, v_step, next, out, factor)
 
 
 cdef inline void substitute(
@@ -73,17 +74,23 @@ cdef inline void substitute(
 
     X is n × k. The diagonal is given by its `reciprocals`; NULL leaves X as it is.
     """
-    cdef Py_ssize_t first = 0 if direction > 0 else n - 1, done, i, c
+    cdef Py_ssize_t first = 0 if direction > 0 else n - 1, done, i
     if reciprocals == NULL:
         return
     for done in range(n):
         i = first + direction * done
         subtract_products(
             k, done, t + i * row + first * column, direction * column,
-            x + first * k, direction * k, 1, x + i * k,
+            x + first * k, direction * k, 1, x + i * k, reciprocals[i],
         )
-        for c in range(k):
-            x[i * k + c] *= reciprocals[i]
+
+
+cdef inline void swap_bits(vec* one, vec* other, Py_ssize_t i) noexcept nogil:
+    """Swap lane i of two vectors, as integers, which processors store at the highest rate."""
+    if vec is vdouble:
+        (<uint64_t*>one)[i], (<uint64_t*>other)[i] = (<uint64_t*>other)[i], (<uint64_t*>one)[i]
+    else:
+        (<uint32_t*>one)[i], (<uint32_t*>other)[i] = (<uint32_t*>other)[i], (<uint32_t*>one)[i]
 
 
 cdef inline void swap_rows(
@@ -91,33 +98,25 @@ cdef inline void swap_rows(
 ) noexcept nogil:
     """Swap row `top` with row `pivot`, which differs between lanes and is not above it."""
     cdef Py_ssize_t width = lanes(elements(a)), i, j
-    cdef Py_ssize_t offsets[16]
-    cdef vec masks[16]
-    cdef vec others[16]
+    cdef vec* rows[16]
     cdef vec chosen, upper, lower
-    if n - 1 - top <= width or columns == 1:
+    if n - 1 - top > min(width, 8):
+        for i in range(width):
+            rows[i] = a + <Py_ssize_t>lane(pivot, i) * stride
         for j in range(columns):
-            upper = a[top * stride + j]
-            for i in range(top + 1, n):
-                chosen = equal(pivot, filled(pivot, i))
-                lower = a[i * stride + j]
-                a[i * stride + j] = select(chosen, upper, lower)
-                upper = select(chosen, lower, upper)
-            a[top * stride + j] = upper
+            for i in range(width):
+                swap_bits(a + top * stride + j, rows[i] + j, i)
         return
 
-    # Visit only each lane's pivot row. Lanes that share one read and write the same values.
-    for i in range(width):
-        offsets[i] = <Py_ssize_t>lane(pivot, i) * stride
-        masks[i] = equal(pivot, splat(lane(pivot, i)))
+    # With few rows to choose from, it is quicker to visit them all.
     for j in range(columns):
-        upper = lower = a[top * stride + j]
-        for i in range(width):
-            others[i] = a[offsets[i] + j]
-        for i in range(width):
-            a[offsets[i] + j] = select(masks[i], upper, others[i])
-            lower = select(masks[i], others[i], lower)
-        a[top * stride + j] = lower
+        upper = a[top * stride + j]
+        for i in range(top + 1, n):
+            chosen = equal(pivot, filled(pivot, i))
+            lower = a[i * stride + j]
+            a[i * stride + j] = select(chosen, upper, lower)
+            upper = select(chosen, lower, upper)
+        a[top * stride + j] = upper
 
 
 cdef inline vec equilibrate(
@@ -158,15 +157,16 @@ cdef inline vec are_even(Py_ssize_t n, const vec* sizes) noexcept nogil:
 
 
 cdef inline void factor_lu(
-    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* pivots, vec* reciprocals
+    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* pivots, vec* reciprocals, Ahead* ahead
 ) noexcept nogil:
     """Crout's LU with partial pivoting, which writes each entry once."""
-    cdef vec best, size, pivot, reciprocal
+    cdef vec one = filled(zeros(elements(a)), 1), best, size, pivot, reciprocal
     cdef vec* row
     cdef Py_ssize_t i, k
     for k in range(n):
+        fetch_ahead(ahead)
         row = a + k * stride
-        subtract_products(n - k, k, a + k, stride, row, 1, stride, row + k)
+        subtract_products(n - k, k, a + k, stride, row, 1, stride, row + k, one)
 
         best = magnitude(row[k])
         pivot = filled(best, k)
@@ -177,10 +177,10 @@ cdef inline void factor_lu(
         pivots[k] = pivot
         swap_rows(n, n, k, pivot, a, stride)
 
-        reciprocals[k] = reciprocal = filled(best, 1) / row[k]
+        reciprocals[k] = reciprocal = one / row[k]
         for i in range(k + 1, n):
             a[i * stride + k] *= reciprocal
-        subtract_products(n - 1 - k, k, row, 1, a + k + 1, stride, 1, row + k + 1)
+        subtract_products(n - 1 - k, k, row, 1, a + k + 1, stride, 1, row + k + 1, one)
 
 
 cdef inline vec has_little_growth(
@@ -198,25 +198,51 @@ cdef inline vec has_little_growth(
     return at_most(growth, zeros(elements(u)))
 
 
+cdef inline vec is_symmetric(
+    Py_ssize_t n, const vec* a, Py_ssize_t stride, vec* weights
+) noexcept nogil:
+    """To a little less than ε^¾ of √|aᵢᵢaⱼⱼ|, which is what a single matrix is allowed."""
+    cdef vec zero = zeros(elements(a))
+    cdef vec gaps = zero
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        for j in range(i):
+            gaps = either(gaps, a[i * stride + j] - a[j * stride + i])
+    cdef vec close = equal(gaps, zero)
+    if not lane_bits(invert(close)):
+        return close
+
+    cdef vec tolerance_root = filled(zero, 1e-6 if vec is vdouble else 2e-3)
+    close = equal(zero, zero)
+    for i in range(n):
+        weights[i] = tolerance_root * root(magnitude(a[i * stride + i]))
+        for j in range(i):
+            gaps = magnitude(a[i * stride + j] - a[j * stride + i])
+            close = both(close, at_most(gaps, weights[i] * weights[j]))
+    return close
+
+
 cdef inline vec factor_cholesky(
-    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* reciprocals
+    Py_ssize_t n, vec* a, Py_ssize_t stride, vec* reciprocals, Ahead* ahead
 ) noexcept nogil:
     """Overwrite the lower triangle with L. A pivot at the level of rounding is not clear."""
     cdef vec zero = zeros(elements(a))
-    cdef vec clear = equal(zero, zero), noise, reciprocal
+    cdef vec clear = equal(zero, zero), one = filled(zero, 1), noise
     cdef vec* row
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t k
     for k in range(n):
+        fetch_ahead(ahead)
         row = a + k * stride
         noise = filled(zero, 4 * n * epsilon(a)) * row[k]
         clear = both(clear, is_moderate(row[k]))
-        subtract_products(n - k, k, row, 1, row, 1, stride, row + k)
+        subtract_products(1, k, row, 1, row, 1, stride, row + k, one)
         clear = both(clear, less(noise, row[k]))
 
         row[k] = root(row[k])
-        reciprocals[k] = reciprocal = filled(zero, 1) / row[k]
-        for i in range(k + 1, n):
-            a[i * stride + k] *= reciprocal
+        reciprocals[k] = one / row[k]
+        subtract_products(
+            n - 1 - k, k, row, 1, row + stride, 1, stride, row + stride + k, reciprocals[k]
+        )
     return clear
 
 

@@ -17,7 +17,7 @@ cdef enum:
 # Bytes of aligned scratch for any of the calls below.
 cdef Py_ssize_t lanes_work(Py_ssize_t n) noexcept nogil
 
-# X = A⁻¹B, where B is n × k, or the identity if b is NULL. Forms go up to UNIT_TRIANGULAR.
+# X = A⁻¹B, where B is n × k, or the identity if b is NULL. Forms go up to SYMMETRIC.
 cdef Py_ssize_t solve_lanes(
     Form form, Py_ssize_t count, Py_ssize_t n, Py_ssize_t k, const real* a, Steps a_steps,
     const real* b, Steps b_steps, real* x, unsigned char* doubtful, void* work,
@@ -27,4 +27,10 @@ cdef Py_ssize_t solve_lanes(
 cdef Py_ssize_t cholesky_lanes(
     bint check_symmetry, Py_ssize_t count, Py_ssize_t n, const real* a, Steps steps,
     real* l, unsigned char* doubtful, void* work,
+) noexcept nogil
+
+# The sign of each determinant, and the logarithm of its size.
+cdef Py_ssize_t determinant_lanes(
+    Py_ssize_t count, Py_ssize_t n, const real* a, Steps steps,
+    real* signs, real* logarithms, unsigned char* doubtful, void* work,
 ) noexcept nogil

@@ -1,35 +1,29 @@
-"""Every form of matrix becomes P·R·A = L·U in its group, so that one solve serves them all.
+"""X = U⁻¹L⁻¹P·R·B for each group of a run, from the factors of lane_forms.pxd.
 
-R scales the rows. A triangular matrix is its own L or U, and a positive definite one has U = Lᵀ.
+Where rows or columns differ in size, the simple scaling R may have misled the pivoting. There X is
+refined until its residual is at rounding level entry by entry, which no scaling affects (Skeel).
 """
 
-from _fastopt.forms cimport (
-    CHOLESKY_FACTOR, GENERAL, LOWER, POSITIVE, POSITIVE_LOWER, TRIANGULAR, UNIT_LOWER,
-    UNIT_TRIANGULAR, UNIT_UPPER, UPPER,
-)
-from _fastopt.kernels.groups cimport Steps, flag_doubts, gather, scatter
+from libc.math cimport M_LN2, log, pow
+
+from _fastopt.forms cimport GENERAL, POSITIVE, POSITIVE_LOWER
+from _fastopt.kernels.groups cimport Ahead, flag_doubts, gather, look_ahead, scatter
 from _fastopt.kernels.lane_factors cimport (
-    are_even, epsilon, equilibrate, factor_cholesky, factor_lu, has_little_growth, inverse_norm,
-    is_moderate, substitute, swap_rows,
+    epsilon, factor_cholesky, is_moderate, is_symmetric, substitute, swap_rows,
+)
+from _fastopt.kernels.lane_forms cimport (
+    LOWER_RECIPROCALS, MATRIX, ORIGINS, PIVOTS, SCALES, SIZES, factor_group, gather_matrices,
+    is_evenly_scaled, is_lower, is_pivoted, is_positive, lower_reciprocals, stride_for,
+    upper_reciprocals,
 )
 from _fastopt.simd cimport (
-    VECTOR_BYTES, at_most, both, either, elements, equal, filled, lane_bits, lanes, less,
-    magnitude, real, root, select, vec, vectors, zeros,
+    VECTOR_BYTES, at_most, binade, both, either, elements, equal, filled, invert, lane, lane_bits,
+    lanes, magnitude, real, select, shift_right, vdouble, vec, vectors, zeros,
 )
-
-# The scratch space is a row of n vectors for each of these, then the matrix, then X.
-cdef enum:
-    SCALES
-    SIZES
-    PIVOTS
-    ORIGINS
-    LOWER_RECIPROCALS
-    UPPER_RECIPROCALS
-    PROBE
-    MATRIX
 
 cdef enum:
     COLUMNS_AT_ONCE = 16
+    MOST_REFINEMENTS = 2
 
 cdef struct Run:
     Form form
@@ -40,169 +34,14 @@ cdef struct Run:
     unsigned char* doubtful
 
 
-cdef inline Py_ssize_t stride_for(Py_ssize_t n) noexcept nogil:
-    """Pad the rows of a large matrix whose columns would fall in a few sets of the cache."""
-    return n + (n > 16 and n % 8 == 0)
-
-
 cdef Py_ssize_t lanes_work(Py_ssize_t n) noexcept nogil:
-    return n * (MATRIX + stride_for(n) + COLUMNS_AT_ONCE) * VECTOR_BYTES
-
-
-cdef inline bint is_positive(Form form) noexcept nogil:
-    return form == POSITIVE or form == POSITIVE_LOWER or form == CHOLESKY_FACTOR
-
-
-cdef inline bint is_lower(Form form) noexcept nogil:
-    return form == LOWER or form == UNIT_LOWER
-
-
-cdef inline bint is_upper(Form form) noexcept nogil:
-    return form == UPPER or form == UNIT_UPPER
-
-
-cdef inline bint is_either(Form form) noexcept nogil:
-    return form == TRIANGULAR or form == UNIT_TRIANGULAR
-
-
-cdef inline vec* lower_reciprocals(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    return <vec*>NULL if is_upper(form) else work + LOWER_RECIPROCALS * n
-
-
-cdef inline vec* upper_reciprocals(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    if is_lower(form):
-        return NULL
-    return work + (LOWER_RECIPROCALS if is_positive(form) else UPPER_RECIPROCALS) * n
-
-
-cdef inline void gather_matrices(
-    Form form, Py_ssize_t active, Py_ssize_t n, const real* a, const Steps* steps, real* matrix
-) noexcept nogil:
-    """Where only a triangle is used, leave out the whole blocks that lie beyond it."""
-    cdef bint whole = form == GENERAL or form == POSITIVE or is_either(form) or n < 2 * lanes(a)
-    cdef Py_ssize_t stride = stride_for(n), top = 0, rows, left, right
-    while top < n:
-        rows = n if whole else min(lanes(a), n - top)
-        left = top if is_upper(form) else 0
-        right = n if is_upper(form) else top + rows
-        gather(
-            active, rows, right - left, a + top * steps.row + left * steps.column, steps,
-            matrix + (top * stride + left) * lanes(a), stride,
-        )
-        top += rows
-
-
-cdef inline vec prepare_positive(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    """Leave L in the lower triangle, and the square roots of A's diagonal as the sizes."""
-    cdef Py_ssize_t stride = stride_for(n), i, j
-    cdef vec* a = work + MATRIX * n
-    cdef vec* sizes = work + SIZES * n
-    zero = zeros(elements(work))
-    clear = equal(zero, zero)
-    if form == CHOLESKY_FACTOR:
-        for i in range(n):
-            squares = zero
-            for j in range(i + 1):
-                squares += a[i * stride + j] * a[i * stride + j]
-            clear = both(clear, is_moderate(squares))
-            sizes[i] = root(squares)
-            work[LOWER_RECIPROCALS * n + i] = filled(zero, 1) / a[i * stride + i]
-        return clear
-
-    for i in range(n):
-        sizes[i] = root(a[i * stride + i])
-        rounding = filled(zero, 4 * epsilon(a)) * sizes[i]
-        for j in range(i if form == POSITIVE else 0):
-            gap = magnitude(a[i * stride + j] - a[j * stride + i])
-            clear = both(clear, at_most(gap, rounding * sizes[j]))
-    return both(clear, factor_cholesky(n, a, stride, work + LOWER_RECIPROCALS * n))
-
-
-cdef inline vec prepare_either_triangle(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    """Lanes may differ in which triangle is zero. That one becomes an identity factor."""
-    cdef Py_ssize_t stride = stride_for(n), i, j
-    cdef vec* a = work + MATRIX * n
-    below = above = zero = zeros(elements(work))
-    one = filled(zero, 1)
-    for i in range(n):
-        if form == UNIT_TRIANGULAR:
-            a[i * stride + i] = one
-        for j in range(i):
-            below += magnitude(a[i * stride + j])
-            above += magnitude(a[j * stride + i])
-
-    in_lower = equal(above, zero)
-    clear = equilibrate(
-        n, a, stride, lane_bits(less(zero, below)), lane_bits(less(zero, above)),
-        work + SCALES * n, work + SIZES * n,
-    )
-    for i in range(n):
-        reciprocal = one / a[i * stride + i]
-        work[LOWER_RECIPROCALS * n + i] = select(in_lower, reciprocal, one)
-        work[UPPER_RECIPROCALS * n + i] = select(in_lower, one, reciprocal)
-    return both(clear, either(in_lower, equal(below, zero)))
-
-
-cdef inline vec prepare_triangle(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    cdef Py_ssize_t stride = stride_for(n), i
-    cdef vec* a = work + MATRIX * n
-    cdef vec* reciprocals = work + (UPPER_RECIPROCALS if is_upper(form) else LOWER_RECIPROCALS) * n
-    one = filled(zeros(elements(work)), 1)
-    for i in range(n if form == UNIT_LOWER or form == UNIT_UPPER else 0):
-        a[i * stride + i] = one
-    clear = equilibrate(
-        n, a, stride, is_lower(form), is_upper(form), work + SCALES * n, work + SIZES * n
-    )
-    for i in range(n):
-        reciprocals[i] = one / a[i * stride + i]
-    return clear
-
-
-cdef inline vec prepare_general(Py_ssize_t n, vec* work) noexcept nogil:
-    cdef Py_ssize_t stride = stride_for(n), i
-    cdef vec* a = work + MATRIX * n
-    clear = equilibrate(n, a, stride, True, True, work + SCALES * n, work + SIZES * n)
-    factor_lu(n, a, stride, work + PIVOTS * n, work + UPPER_RECIPROCALS * n)
-    for i in range(n):
-        work[LOWER_RECIPROCALS * n + i] = filled(clear, 1)
-    return both(clear, has_little_growth(n, a, stride, work + SIZES * n))
-
-
-cdef inline vec factor_group(Form form, Py_ssize_t n, vec* work) noexcept nogil:
-    """Factor the gathered matrices, and return which of them are safe to solve with."""
-    cdef bint symmetric = is_positive(form)
-    cdef vec* lower = lower_reciprocals(form, n, work)
-    cdef vec* upper = upper_reciprocals(form, n, work)
-    cdef vec clear
-    if symmetric:
-        clear = prepare_positive(form, n, work)
-    elif form == GENERAL:
-        clear = prepare_general(n, work)
-    elif is_either(form):
-        clear = prepare_either_triangle(form, n, work)
-    else:
-        clear = prepare_triangle(form, n, work)
-
-    cdef vec limit = filled(clear, 1 / (16 * n * epsilon(work)))
-    if form == GENERAL:
-        # Where the rows or the columns differ in size, a poor condition may be the fault of this
-        # simple scaling, and so may the pivots. Where both do, only a residual could tell.
-        rows = are_even(n, work + SCALES * n)
-        columns = are_even(n, work + SIZES * n)
-        limit = select(both(rows, columns), limit, filled(clear, 8 * n))
-        clear = both(clear, either(rows, columns))
-
-    # A random probe misses a null vector by a factor of 1e9 about once in as many times.
-    estimate = inverse_norm(
-        n, work + MATRIX * n, stride_for(n), symmetric, lower, upper, work + SIZES * n,
-        filled(limit, 1e-9) * limit, work + PROBE * n,
-    )
-    return both(clear, less(estimate, limit))
+    """After the factors come X and, for refinement, the residual, B and A."""
+    return n * (MATRIX + stride_for(n) + 3 * COLUMNS_AT_ONCE + n) * VECTOR_BYTES
 
 
 cdef inline void permute(Form form, Py_ssize_t n, Py_ssize_t k, vec* work, vec* x) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(n - 1 if form == GENERAL else 0):
+    for i in range(n - 1 if is_pivoted(form) else 0):
         swap_rows(n, k, i, work[PIVOTS * n + i], x, k)
 
 
@@ -262,19 +101,73 @@ cdef inline vec solve_columns(
     return equal(poison, poison)
 
 
+cdef inline vec find_residual(
+    Py_ssize_t n, Py_ssize_t k, const vec* a, const vec* b, const vec* x, vec* residual
+) noexcept nogil:
+    """Write B − AX, and return where every entry of it is at the level of rounding."""
+    cdef Py_ssize_t i, j, c
+    zero = zeros(elements(x))
+    small = equal(zero, zero)
+    for i in range(n):
+        for c in range(k):
+            total = b[i * k + c]
+            size = magnitude(total)
+            for j in range(n):
+                total -= a[i * n + j] * x[j * k + c]
+                size += magnitude(a[i * n + j]) * magnitude(x[j * k + c])
+            residual[i * k + c] = total
+            small = both(small, at_most(magnitude(total), filled(zero, 2 * epsilon(x)) * size))
+            small = both(small, either(is_moderate(size), equal(size, zero)))
+    return small
+
+
+cdef void refine(
+    const Run* run, Py_ssize_t n, Py_ssize_t active, Py_ssize_t start, Py_ssize_t k,
+    const real* a, const real* b, real* mask, real* scratch,
+) noexcept nogil:
+    """Refine k columns from `start` in the lanes of the mask, and leave in it those that fail."""
+    cdef Py_ssize_t i, step
+    work = vectors(scratch)
+    x = work + (MATRIX + stride_for(n)) * n
+    residual = x + n * k
+    sides = x + 2 * n * k
+    matrix = x + 3 * n * k
+    gather(active, n, n, a, &run.a_steps, elements(matrix), n)
+    if b == NULL:
+        for i in range(n * k):
+            sides[i] = filled(zeros(a), i // k == start + i % k)
+    else:
+        gather(active, n, k, b, &run.b_steps, elements(sides), k)
+
+    rough = vectors(mask)[0]
+    for step in range(MOST_REFINEMENTS + 1):
+        rough = both(rough, invert(find_residual(n, k, matrix, sides, x, residual)))
+        if step == MOST_REFINEMENTS or not lane_bits(rough):
+            break
+        prepare_columns(GENERAL, n, k, work, residual)
+        solve_columns(GENERAL, n, k, work, residual)
+        for i in range(n * k):
+            x[i] = select(rough, x[i] + residual[i], x[i])
+    vectors(mask)[0] = rough
+
+
 cdef inline Py_ssize_t solve_run(
     const Run* run, Py_ssize_t n, const real* a, const real* b, real* out, real* scratch
 ) noexcept nogil:
     cdef Py_ssize_t first = 0, doubts = 0, active, start, k
     cdef Steps steps = Steps(n * run.k, run.k, 1)
     cdef Form form = run.form
+    cdef const real* sides = NULL
+    cdef Ahead ahead
     work = vectors(scratch)
-    matrix = elements(work + MATRIX * n)
     x = work + (MATRIX + stride_for(n)) * n
     while first < run.count:
         active = min(lanes(a), run.count - first)
-        gather_matrices(form, active, n, a + first * run.a_steps.item, &run.a_steps, matrix)
-        clear = factor_group(form, n, work)
+        matrices = a + first * run.a_steps.item
+        gather_matrices(form, active, n, matrices, &run.a_steps, elements(work + MATRIX * n))
+        ahead = look_ahead(n, matrices, run.a_steps.item, out + first * steps.item, min(run.k, n))
+        clear = factor_group(form, n, 1 / (16 * n * epsilon(work)), work, &ahead)
+        uneven = invert(is_evenly_scaled(n, work)) if is_pivoted(form) else zeros(a)
         if b == NULL:
             trace_origins(form, n, work)
 
@@ -284,13 +177,17 @@ cdef inline Py_ssize_t solve_run(
             if b == NULL:
                 prepare_identity(form, n, start, k, work, x)
             else:
-                source = b + first * run.b_steps.item + start * run.b_steps.column
-                gather(active, n, k, source, &run.b_steps, elements(x), k)
+                sides = b + first * run.b_steps.item + start * run.b_steps.column
+                gather(active, n, k, sides, &run.b_steps, elements(x), k)
                 clear = both(clear, prepare_columns(form, n, k, work, x))
             if k == 1:
                 clear = both(clear, solve_columns(form, n, 1, work, x))
             else:
                 clear = both(clear, solve_columns(form, n, k, work, x))
+            rough = both(clear, uneven)
+            if lane_bits(rough):
+                refine(run, n, active, start, k, matrices, sides, elements(&rough), scratch)
+                clear = both(clear, invert(rough))
             scatter(active, n, k, elements(x), k, out + first * steps.item + start, &steps)
             start += k
         doubts += flag_doubts(active, lane_bits(clear), run.doubtful + first)
@@ -321,14 +218,64 @@ cdef Py_ssize_t cholesky_lanes(
     cdef Steps l_steps = Steps(n * n, n, 1)
     cdef Form form = POSITIVE if check_symmetry else POSITIVE_LOWER
     matrix = vectors(<real*>work) + MATRIX * n
+    cdef Ahead ahead
     while first < count:
         active = min(lanes(a), count - first)
         gather_matrices(form, active, n, a + first * steps.item, &steps, elements(matrix))
-        clear = prepare_positive(form, n, vectors(<real*>work))
+        ahead = look_ahead(n, a + first * steps.item, steps.item, l + first * n * n, n)
+        clear = equal(zeros(a), zeros(a))
+        if check_symmetry:
+            clear = is_symmetric(n, matrix, stride, vectors(<real*>work) + SIZES * n)
+        reciprocals = vectors(<real*>work) + LOWER_RECIPROCALS * n
+        clear = both(clear, factor_cholesky(n, matrix, stride, reciprocals, &ahead))
         for i in range(n):
             for j in range(i):
                 matrix[j * stride + i] = zeros(a)
         scatter(active, n, n, elements(matrix), stride, l + first * n * n, &l_steps)
+        doubts += flag_doubts(active, lane_bits(clear), doubtful + first)
+        first += active
+    return doubts
+
+
+cdef inline vec exponent_of(vec power) noexcept nogil:
+    """log₂ of a power of two, by moving its exponent to the low bits of a large whole number."""
+    cdef vec large = filled(power, 1 / epsilon(&power))
+    cdef vec biased = either(shift_right(power, 52 if vec is vdouble else 23), large)
+    return biased - (large + filled(power, 1023 if vec is vdouble else 127))
+
+
+cdef inline vec multiply_pivots(Py_ssize_t n, const vec* work, vec* exponent) noexcept nogil:
+    """Return the determinant as a fraction, whose size is from 1 to 2, times 2^exponent."""
+    cdef vec zero = zeros(elements(work))
+    cdef vec fraction = filled(zero, 1), stays
+    cdef Py_ssize_t i
+    exponent[0] = zero
+    for i in range(n):
+        fraction *= work[MATRIX * n + i * stride_for(n) + i]
+        stays = equal(work[PIVOTS * n + i], filled(zero, i))
+        exponent[0] += exponent_of(binade(fraction)) - exponent_of(work[SCALES * n + i])
+        fraction = select(stays, fraction, zero - fraction) / binade(fraction)
+    return fraction
+
+
+cdef Py_ssize_t determinant_lanes(
+    Py_ssize_t count, Py_ssize_t n, const real* a, Steps steps,
+    real* signs, real* logarithms, unsigned char* doubtful, void* work,
+) noexcept nogil:
+    cdef Py_ssize_t first = 0, doubts = 0, active, i
+    cdef Ahead ahead
+    rows = vectors(<real*>work)
+    matrix = rows + MATRIX * n
+    exponent = zeros(a)
+    while first < count:
+        active = min(lanes(a), count - first)
+        gather_matrices(GENERAL, active, n, a + first * steps.item, &steps, elements(matrix))
+        ahead = look_ahead(n, a + first * steps.item, steps.item, signs, 0)
+        clear = factor_group(GENERAL, n, pow(epsilon(rows), -0.75), rows, &ahead)
+        fraction = multiply_pivots(n, rows, &exponent)
+        for i in range(active):
+            signs[first + i] = 1 if lane(fraction, i) > 0 else -1
+            logarithms[first + i] = log(abs(lane(fraction, i))) + lane(exponent, i) * M_LN2
         doubts += flag_doubts(active, lane_bits(clear), doubtful + first)
         first += active
     return doubts

@@ -26,9 +26,8 @@ from _fastopt.memory cimport allocate, release
 
 cnp.import_array()
 
-# The lanes take matrices up to this size, with up to this many right-hand sides.
-cdef Py_ssize_t LANES_ENTRIES = 4096
-cdef Py_ssize_t LANES_COLUMNS = 8
+# The lanes take matrices with up to this many entries, times a count of right-hand sides in eights.
+cdef double LANES_ENTRIES = 4096
 
 # Larger parts take their turn, and share the threads.
 cdef double LARGEST_TASK_FLOPS = 2e7
@@ -102,7 +101,7 @@ cdef void solve_run(
         )
     for i in range(count):
         if batch.in_lanes and outcomes[i] == SOLVED:
-            batch.ranks[first + i] = problem.system.n
+            batch.ranks[first + i] = min(problem.system.m, problem.system.n)
         else:
             outcomes[i] = solve_part(batch, first + i, False)
 
@@ -149,9 +148,11 @@ def fit(ndarray a, ndarray b, ndarray weights, rcond, bint single, noise=None, r
     cdef int stacked = a.ndim == 3
     cdef Py_ssize_t items = a.shape[0] if stacked else 1
     batch.weights_step = weights.strides[0] >> 3 if stacked and weights is not None else 0
-    batch.part_columns = k if remote is not None or m < n and n > 64 else min(k, max(8 * n, 256))
+    cdef bint is_small = <double>m * n * ((k + 7) // 8) <= LANES_ENTRIES
+    batch.in_lanes = items > 1 and is_small and (m >= n or weights is None)
+    cdef bint is_whole = batch.in_lanes or remote is not None or m < n and n > 64
+    batch.part_columns = k if is_whole else min(k, max(8 * n, 256))
     batch.parts = (k + batch.part_columns - 1) // batch.part_columns
-    batch.in_lanes = items > 1 and m >= n and m * n <= LANES_ENTRIES and k <= LANES_COLUMNS
 
     cdef npy_intp[3] x_shape = [items, n, k]
     cdef npy_intp[2] rss_shape = [items, k]
