@@ -26,18 +26,22 @@ cdef inline void solve_tile(
     t += known * column_step
     x += known * x_step
     for row in range(TILE_ROWS):
-        if row < rows:
+        if row >= rows:
+            break
+        for vector in range(vectors):
+            entry = tile_entry(&tile[0], row, vector)
+            store(entry, load(x + vector * lanes(x)) - load(entry))
+        for later in range(row):
+            factor = splat(t[later * column_step])
             for vector in range(vectors):
                 entry = tile_entry(&tile[0], row, vector)
-                value = load(x + vector * lanes(x)) - load(entry)
-                for later in range(row):
-                    factor = splat(t[later * column_step])
-                    value -= factor * load(tile_entry(&tile[0], later, vector))
-                value *= splat(reciprocals[row])
-                store(entry, value)
-                store(x + vector * lanes(x), value)
-            t += row_step
-            x += x_step
+                store(entry, load(entry) - factor * load(tile_entry(&tile[0], later, vector)))
+        for vector in range(vectors):
+            entry = tile_entry(&tile[0], row, vector)
+            store(entry, load(entry) * splat(reciprocals[row]))
+            store(x + vector * lanes(x), load(entry))
+        t += row_step
+        x += x_step
 
 
 cdef void substitute_block(

@@ -1,4 +1,4 @@
-"""Single passes over a square matrix with contiguous rows."""
+"""Single passes over a square matrix with contiguous rows, or where it has two steps, columns."""
 
 from _fastopt.real cimport real
 
@@ -14,7 +14,9 @@ cdef void scale_matrix(
 ) noexcept nogil
 
 # Whether |aᵢⱼ − aⱼᵢ| ≤ wᵢwⱼ for first ≤ i < last and j ≤ i. NaN and infinity fail. `first` is a
-# multiple of the vector width, and w is padded with zeros to whole vectors.
+# multiple of the vector width, and w is padded with zeros to whole vectors. Unless it is NULL, the
+# strip receives those entries transposed: aᵢⱼ in row j and column i − first.
 cdef bint rows_are_symmetric(
-    Py_ssize_t first, Py_ssize_t last, const real* a, Py_ssize_t step, const real* w
+    Py_ssize_t first, Py_ssize_t last, const real* a, Py_ssize_t row_step, Py_ssize_t column_step,
+    const real* w, real* strip, Py_ssize_t strip_step,
 ) noexcept nogil

@@ -2,9 +2,8 @@
 
 from _fastopt.kernels.square cimport SQUARE_SIZE, load_transposed
 from _fastopt.simd cimport (
-    at_most, both, either, equal, invert, lane_bits, lane_sum, lanes, load,
-    load_first, magnitude, splat,
-    store, zeros,
+    at_most, both, either, equal, invert, lane_bits, lane_sum, lanes, load, load_first, magnitude,
+    prefetch, splat, store, zeros,
 )
 
 
@@ -60,45 +59,58 @@ cdef void scale_matrix(
 
 
 cdef inline bint square_is_symmetric(
-    Py_ssize_t rows, Py_ssize_t columns, const real* below, const real* above, Py_ssize_t step,
+    Py_ssize_t rows, Py_ssize_t columns, const real* above, const real* below, Py_ssize_t step,
     const real* row_weights, const real* column_weights,
+    bint from_below, real* copy, Py_ssize_t copy_step,
 ) noexcept nogil:
     cdef real mirror[SQUARE_SIZE]
-    cdef Py_ssize_t i
-    load_transposed(columns, rows, above, step, &mirror[0])
-    gaps = zeros(below)
-    for i in range(lanes(below)):
+    cdef Py_ssize_t width = lanes(above), i
+    cdef const real* line
+    load_transposed(columns, rows, below, step, &mirror[0])
+    gaps = zeros(above)
+    for i in range(width):
         if i < rows:
-            gap = load_first(below + i * step, columns) - load(&mirror[i * lanes(below)])
-            store(&mirror[i * lanes(below)], gap)
-            gaps = either(gaps, gap)
-    if not lane_bits(invert(equal(gaps, zeros(below)))):
+            line = above + i * step
+            prefetch(line + width * step + width - 1)
+            entries = load(line) if columns == width else load_first(line, columns)
+            mirrored = load(&mirror[i * width])
+            if copy != NULL:
+                store(copy + i * copy_step, mirrored if from_below else entries)
+            store(&mirror[i * width], entries - mirrored)
+            gaps = either(gaps, entries - mirrored)
+    if not lane_bits(invert(equal(gaps, zeros(above)))):
         return True
 
-    close = equal(zeros(below), zeros(below))
-    for i in range(lanes(below)):
+    close = equal(zeros(above), zeros(above))
+    for i in range(width):
         if i < rows:
             limit = splat(row_weights[i]) * load(column_weights)
-            close = both(close, at_most(magnitude(load(&mirror[i * lanes(below)])), limit))
+            close = both(close, at_most(magnitude(load(&mirror[i * width])), limit))
     return not lane_bits(invert(close))
 
 
 cdef bint rows_are_symmetric(
-    Py_ssize_t first, Py_ssize_t last, const real* a, Py_ssize_t step, const real* w
+    Py_ssize_t first, Py_ssize_t last, const real* a, Py_ssize_t row_step, Py_ssize_t column_step,
+    const real* w, real* strip, Py_ssize_t strip_step,
 ) noexcept nogil:
-    cdef Py_ssize_t width = lanes(a), i, j = 0
+    cdef Py_ssize_t width = lanes(a), step = row_step + column_step - 1, i, j = 0
     cdef bint symmetric = True
+    cdef real* copy = NULL
     while j < last and symmetric:
         i = max(first, j)
-        while i + width <= last:
-            symmetric &= square_is_symmetric(
-                width, width, a + i * step + j, a + j * step + i, step, w + i, w + j
-            )
+        while i < last:
+            if strip != NULL:
+                copy = strip + j * strip_step + i - first
+            if i + width <= last:
+                symmetric &= square_is_symmetric(
+                    width, width, a + j * step + i, a + i * step + j, step, w + j, w + i,
+                    column_step == 1, copy, strip_step,
+                )
+            else:
+                symmetric &= square_is_symmetric(
+                    min(width, last - j), last - i, a + j * step + i, a + i * step + j, step,
+                    w + j, w + i, column_step == 1, copy, strip_step,
+                )
             i += width
-        if i < last:
-            symmetric &= square_is_symmetric(
-                last - i, min(width, last - j),
-                a + i * step + j, a + j * step + i, step, w + i, w + j,
-            )
         j += width
     return symmetric

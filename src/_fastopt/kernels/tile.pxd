@@ -33,6 +33,18 @@ cdef inline void clear_tile(real* tile) noexcept nogil:
             store(tile_entry(tile, row, vector), zeros(tile))
 
 
+cdef inline void add_outer_product(
+    real* tile, int vectors, const real* a, const Py_ssize_t* offsets, const real* b
+) noexcept nogil:
+    cdef int row, vector
+    cdef real* entry
+    for row in range(TILE_ROWS):
+        factor = splat(a[offsets[row]])
+        for vector in range(vectors):
+            entry = tile_entry(tile, row, vector)
+            store(entry, load(entry) + factor * load(b + vector * lanes(b)))
+
+
 cdef inline void accumulate(
     real* tile, int vectors, Py_ssize_t rows, Py_ssize_t depth,
     const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
@@ -40,18 +52,13 @@ cdef inline void accumulate(
     """T ← T + A·B, with A[r, k] = a[r·a_row + k·a_step] and row k of B at b + k·b_step."""
     cdef Py_ssize_t offsets[8]
     cdef Py_ssize_t _
-    cdef int row, vector
-    cdef real* entry
+    cdef int row
 
     # Rows past the last repeat it, so that one loop serves the edge of a matrix too.
     for row in range(TILE_ROWS):
         offsets[row] = a_row * (row if row < rows else rows - 1)
     for _ in range(depth):
-        for row in range(TILE_ROWS):
-            factor = splat(a[offsets[row]])
-            for vector in range(vectors):
-                entry = tile_entry(tile, row, vector)
-                store(entry, load(entry) + factor * load(b + vector * lanes(b)))
+        add_outer_product(tile, vectors, a, offsets, b)
         a += a_step
         b += b_step
 
@@ -61,16 +68,16 @@ cdef inline void accumulate_ahead(
     const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
 ) noexcept nogil:
     """The same, while fetching the next rows of A, which may be in another core's cache."""
-    cdef Py_ssize_t line = 64 // sizeof(real), k = 0
+    cdef Py_ssize_t offsets[8]
+    cdef Py_ssize_t k
     cdef int row
-    while k < depth:
-        for row in range(TILE_ROWS):
-            prefetch(a + (TILE_ROWS + row) * a_row + k * a_step)
-        accumulate(
-            tile, vectors, rows, min(line, depth - k), a + k * a_step, a_row, a_step,
-            b + k * b_step, b_step,
-        )
-        k += line
+    for row in range(TILE_ROWS):
+        offsets[row] = a_row * (row if row < rows else rows - 1)
+    for k in range(depth):
+        prefetch(a + (TILE_ROWS + (k & (TILE_ROWS - 1))) * a_row)
+        add_outer_product(tile, vectors, a, offsets, b)
+        a += a_step
+        b += b_step
 
 
 cdef inline void add_tile(

@@ -14,18 +14,15 @@ cdef Py_ssize_t cholesky(
     Py_ssize_t n, const real* a, Py_ssize_t a_step, real* l, Py_ssize_t l_step
 ) except -1 nogil
 
-# The same for any layout of A.
+# The same for any layout of A. With weights w, which are as for `rows_are_symmetric`, it also stops
+# short unless |aᵢⱼ − aⱼᵢ| ≤ wᵢwⱼ throughout, and L then means nothing.
 cdef Py_ssize_t cholesky_strided(
-    Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, real* l, Py_ssize_t l_step
+    Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, const real* weights,
+    real* l, Py_ssize_t l_step,
 ) except -1 nogil
 
 # x ← A⁻¹x
 cdef void cholesky_solve(Py_ssize_t n, const real* l, Py_ssize_t l_step, real* x) noexcept nogil
-
-# Write both triangles of A⁻¹, which must not overlap L.
-cdef int cholesky_invert(
-    Py_ssize_t n, const real* l, Py_ssize_t l_step, real* inverse, Py_ssize_t inverse_step
-) except -1 nogil
 
 # Make L the factor of A + vvᵀ. This destroys v, and takes n numbers of work.
 cdef void cholesky_update(

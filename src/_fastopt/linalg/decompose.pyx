@@ -14,7 +14,7 @@ from _fastopt.forms cimport (
 )
 from _fastopt.kernels.pack cimport copy_block
 from _fastopt.kernels.vector cimport all_finite, max_abs
-from _fastopt.linalg.cholesky cimport cholesky_strided
+from _fastopt.linalg.cholesky cimport cholesky, cholesky_strided
 from _fastopt.linalg.condition cimport fill_probe, inverse_norm, product_norm
 from _fastopt.linalg.ldl cimport factor_ldl
 from _fastopt.linalg.lu cimport factor_lu
@@ -26,7 +26,7 @@ from _fastopt.linalg.scaling cimport (
 )
 from _fastopt.linalg.square_qr cimport qr_bytes, qr_factor_square
 from _fastopt.linalg.structure cimport (
-    detect, find_triangle, is_symmetric, is_symmetric_indefinite,
+    detect, find_triangle, is_symmetric, is_symmetric_indefinite, weigh_diagonal,
 )
 from _fastopt.linalg.system cimport (
     drop_copies, epsilon, in_safe_range, is_unit, reserve_values, solve_vectors,
@@ -165,19 +165,19 @@ cdef int decompose_hard(System* s, real* like) except -1 nogil:
 
 
 cdef int factor_positive(System* s, real* l, Py_ssize_t step) except -1 nogil:
-    if s.form == POSITIVE and not is_symmetric(s, l):
-        s.report.outcome = NOT_SYMMETRIC
-        return 0
     cdef const real* a = <const real*>s.a.data
     cdef Py_ssize_t n = s.n, row = s.a.row, column = s.a.column, pivots, i, j
     cdef real tiny = 1e-28 if real is float else 1e-280
     cdef real diagonal
+    cdef real* weights = <real*>s.probe if s.form == POSITIVE else NULL
     cdef bint underflows = False
     for i in range(n):
         underflows |= 0 < a[i * (row + column)] < tiny
 
     if not underflows:
-        pivots = cholesky_strided(n, a, row, column, l, step)
+        if weights != NULL:
+            weigh_diagonal(s, weights)
+        pivots = cholesky_strided(n, a, row, column, weights, l, step)
     else:
         # L is in range even when A is subnormal, but products of its entries are not.
         for i in range(n):
@@ -185,11 +185,13 @@ cdef int factor_positive(System* s, real* l, Py_ssize_t step) except -1 nogil:
             s.swaps[i] = ilogb(diagonal) // 2 if 0 < diagonal < tiny else 0
             for j in range(i + 1):
                 l[i * step + j] = ldexp(a[i * row + j * column], -s.swaps[i] - s.swaps[j])
-        pivots = cholesky_strided(n, l, step, 1, l, step)
+        pivots = cholesky(n, l, step, l, step)
         for i in range(min(pivots + 1, n)):
             for j in range(i + 1):
                 l[i * step + j] = ldexp(l[i * step + j], s.swaps[i] * (1 + (j == pivots)))
-    if pivots < n:
+    if weights != NULL and (pivots < n or underflows) and not is_symmetric(s, l):
+        s.report.outcome = NOT_SYMMETRIC
+    elif pivots < n:
         s.report = Report(NOT_POSITIVE, pivots, l[pivots * step + pivots])
     return 0
 

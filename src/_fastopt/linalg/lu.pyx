@@ -8,10 +8,9 @@ from _fastopt.kernels.lu_block cimport exchange_rows, factor_block
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.substitution cimport substitute_block
-from _fastopt.linalg.blocks cimport (
-    ROOM, borrow, give_back, is_blank, lone_counter, pieces, pipeline_threads,
-)
-from _fastopt.threads cimport publish, run_tasks, wait_for
+from _fastopt.linalg.blocks cimport is_blank, lone_counter, pieces, pipeline_threads
+from _fastopt.linalg.tasks cimport run_pieces
+from _fastopt.threads cimport publish, wait_for
 
 
 cdef struct Job:
@@ -20,8 +19,6 @@ cdef struct Job:
     Py_ssize_t a_row, a_column
     void* lu
     int* swaps
-    char* work
-    Py_ssize_t work_bytes
     bint single
     Py_ssize_t* finished  # columns that are factored
 
@@ -52,35 +49,26 @@ cdef void factor_strip(const Job* job, Py_ssize_t first, real* work) noexcept no
     publish(job.finished, first + columns)
 
 
-cdef void run_strip(void* context, Py_ssize_t index, int thread) noexcept nogil:
+cdef void run_strip(void* context, Py_ssize_t index, void* work) noexcept nogil:
     cdef Job* job = <Job*>context
     if job.single:
-        factor_strip(job, index * job.width, <float*>(job.work + thread * job.work_bytes))
+        factor_strip(job, index * job.width, <float*>work)
     else:
-        factor_strip(job, index * job.width, <double*>(job.work + thread * job.work_bytes))
+        factor_strip(job, index * job.width, <double*>work)
 
 
 cdef int factor_lu(
     Py_ssize_t n, const real* a, Py_ssize_t a_row, Py_ssize_t a_column, real* lu, int* swaps
 ) except -1 nogil:
-    cdef char room[ROOM]
     cdef Py_ssize_t counter[32]
-    cdef Py_ssize_t width = lu_width(n, sizeof(real)), size = 64 * (n + 16)
+    cdef Py_ssize_t width = lu_width(n, sizeof(real))
+    cdef Job job = Job(
+        n, width, a, a_row, a_column, lu, swaps, real is float, lone_counter(counter)
+    )
 
     # Each panel waits for the one before, so threads pay from about five times Cholesky's work.
     cdef int threads = pipeline_threads(2.0 * n * n * n / 3 / 5, sizeof(real))
-    cdef Job job = Job(
-        n, width, a, a_row, a_column, lu, swaps, <char*>borrow(room, threads * size), size,
-        real is float, lone_counter(counter),
-    )
-    try:
-        if n <= width:
-            factor_strip(&job, 0, <real*>job.work)
-        else:
-            run_tasks(pieces(n, width), threads, run_strip, &job)
-    finally:
-        give_back(room, job.work)
-    return 0
+    return run_pieces(pieces(n, width), threads, 64 * (n + 16), run_strip, &job)
 
 
 cdef void unpack_lu(Py_ssize_t n, const real* lu, const int* swaps, real* plain) noexcept nogil:

@@ -3,8 +3,8 @@
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.kernels.pack cimport copy_block, pack, padded
 from _fastopt.linalg.blocks cimport pieces
-from _fastopt.memory cimport allocate, release
-from _fastopt.threads cimport run_tasks, threads_for
+from _fastopt.linalg.tasks cimport run_pieces
+from _fastopt.threads cimport threads_for
 
 
 cdef enum:
@@ -22,8 +22,6 @@ cdef struct Job:
     Py_ssize_t b_row, b_column
     void* c
     Py_ssize_t c_step
-    void* work
-    Py_ssize_t work_size
     bint single
 
 
@@ -50,12 +48,12 @@ cdef void multiply_block(Job* job, Py_ssize_t index, real* work) noexcept nogil:
     copy_block(rows, columns, work, step, 1, c, job.c_step)
 
 
-cdef void run_block(void* context, Py_ssize_t index, int thread) noexcept nogil:
+cdef void run_block(void* context, Py_ssize_t index, void* work) noexcept nogil:
     cdef Job* job = <Job*>context
     if job.single:
-        multiply_block(job, index, <float*>job.work + thread * job.work_size)
+        multiply_block(job, index, <float*>work)
     else:
-        multiply_block(job, index, <double*>job.work + thread * job.work_size)
+        multiply_block(job, index, <double*>work)
 
 
 cdef int multiply(
@@ -65,13 +63,8 @@ cdef int multiply(
 ) except -1 nogil:
     cdef int threads = threads_for(2.0 * m * n * depth)
     cdef Py_ssize_t rows = min(m, <Py_ssize_t>HEIGHT) + min(depth, <Py_ssize_t>DEPTH)
-    cdef Py_ssize_t size = rows * padded(min(n, <Py_ssize_t>WIDTH), sizeof(real))
+    cdef Py_ssize_t size = rows * padded(min(n, <Py_ssize_t>WIDTH), sizeof(real)) * sizeof(real)
     cdef Job job = Job(
-        m, n, depth, alpha, a, a_row, a_column, b, b_row, b_column, c, c_step,
-        allocate(threads * size, sizeof(real)), size, real is float,
+        m, n, depth, alpha, a, a_row, a_column, b, b_row, b_column, c, c_step, real is float
     )
-    try:
-        run_tasks(pieces(m, HEIGHT) * pieces(n, WIDTH), threads, run_block, &job)
-    finally:
-        release(job.work)
-    return 0
+    return run_pieces(pieces(m, HEIGHT) * pieces(n, WIDTH), threads, size, run_block, &job)

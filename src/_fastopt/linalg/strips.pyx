@@ -4,8 +4,9 @@ from libc.string cimport memset
 
 from _fastopt.kernels.pack cimport copy_block, pack, padded
 from _fastopt.kernels.vector cimport all_finite
-from _fastopt.linalg.blocks cimport ROOM, borrow, give_back, pieces, strip_width
-from _fastopt.threads cimport publish, run_tasks, threads_for
+from _fastopt.linalg.blocks cimport pieces, strip_width
+from _fastopt.linalg.tasks cimport run_pieces
+from _fastopt.threads cimport publish, threads_for
 
 
 cdef struct Job:
@@ -16,8 +17,6 @@ cdef struct Job:
     Py_ssize_t x_step
     StripSolver solver
     void* context
-    char* work
-    Py_ssize_t work_bytes
     bint single
     Py_ssize_t finite
 
@@ -39,12 +38,12 @@ cdef void solve_strip(Job* job, Py_ssize_t first, real* strip) noexcept nogil:
     copy_block(n, width, strip, step, 1, <real*>job.x + first, job.x_step)
 
 
-cdef void run_strip(void* context, Py_ssize_t index, int thread) noexcept nogil:
+cdef void run_strip(void* context, Py_ssize_t index, void* work) noexcept nogil:
     cdef Job* job = <Job*>context
     if job.single:
-        solve_strip(job, index * job.width, <float*>(job.work + thread * job.work_bytes))
+        solve_strip(job, index * job.width, <float*>work)
     else:
-        solve_strip(job, index * job.width, <double*>(job.work + thread * job.work_bytes))
+        solve_strip(job, index * job.width, <double*>work)
 
 
 cdef int solve_strips(
@@ -53,21 +52,10 @@ cdef int solve_strips(
 ) except -1 nogil:
     if n == 0 or k == 0:
         return True
-    cdef char room[ROOM]
-    cdef Py_ssize_t width = min(strip_width(min(max(n, k), 5 * k), sizeof(real)), k), index
+    cdef Py_ssize_t width = min(strip_width(min(max(n, k), 5 * k), sizeof(real)), k)
     cdef Py_ssize_t size = (1 + spares) * n * padded(width, sizeof(real)) * sizeof(real)
-    cdef double flops = (n + 40.0) * n * k
-    cdef int threads = min(threads_for(flops), pieces(k, width))
     cdef Job job = Job(
-        n, k, width, b, b_row, b_column, x, x_step, solver, context,
-        <char*>borrow(room, <double>threads * size), size, real is float, True,
+        n, k, width, b, b_row, b_column, x, x_step, solver, context, real is float, True
     )
-    try:
-        if threads == 1 and n <= 160 and k <= 160:
-            for index in range(pieces(k, width)):
-                run_strip(&job, index, 0)
-        else:
-            run_tasks(pieces(k, width), threads, run_strip, &job)
-    finally:
-        give_back(room, job.work)
+    run_pieces(pieces(k, width), threads_for((n + 40.0) * n * k), size, run_strip, &job)
     return job.finite

@@ -13,7 +13,10 @@ cdef Form find_triangle(Py_ssize_t n, Matrix a, real* like) noexcept nogil
 # is called POSITIVE_LOWER, though only factoring it can tell.
 cdef int detect(System* s, real* like) except -1 nogil
 
-# Whether A is symmetric to rounding, judged in the units of its diagonal.
+# The w, padded with zeros, for which |aᵢⱼ − aⱼᵢ| ≤ wᵢwⱼ is rounding in the units of A's diagonal.
+cdef void weigh_diagonal(const System* s, real* weights) noexcept nogil
+
+# Whether A is symmetric to rounding, judged by those weights.
 cdef int is_symmetric(System* s, real* like) except -1 nogil
 
 # The same for a matrix whose diagonal may say nothing of its units. This overwrites the values.

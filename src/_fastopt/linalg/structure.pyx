@@ -18,7 +18,8 @@ from _fastopt.kernels.vector cimport all_finite, max_abs
 from _fastopt.linalg.blocks cimport pieces
 from _fastopt.linalg.outcome cimport BAD_SOLUTION, FINE, NOT_PERMUTATION, SINGULAR
 from _fastopt.linalg.scaling cimport ROWS_FIRST, equilibrate, load
-from _fastopt.threads cimport publish, run_tasks, threads_for
+from _fastopt.linalg.tasks cimport run_pieces
+from _fastopt.threads cimport publish, threads_for
 
 cnp.import_array()
 
@@ -72,30 +73,26 @@ cdef struct Comparison:
     Py_ssize_t symmetric
 
 
-cdef void compare_rows(void* context, Py_ssize_t index, int thread) noexcept nogil:
-    cdef Comparison* job = <Comparison*>context
-    cdef Py_ssize_t first = index * HEIGHT, last = min(first + HEIGHT, job.n)
-    cdef Py_ssize_t step = job.a.row + job.a.column - 1
-    cdef bint symmetric
-    if job.single:
-        symmetric = rows_are_symmetric(first, last, <float*>job.a.data, step, <float*>job.weights)
-    else:
-        symmetric = rows_are_symmetric(first, last, <double*>job.a.data, step, <double*>job.weights)
-    if not symmetric:
+cdef void compare_band(Comparison* job, Py_ssize_t first, const real* weights) noexcept nogil:
+    if not rows_are_symmetric(
+        first, min(first + HEIGHT, job.n), <const real*>job.a.data, job.a.row, job.a.column,
+        weights, <real*>NULL, 0,
+    ):
         publish(&job.symmetric, False)
+
+
+cdef void run_band(void* context, Py_ssize_t index, void* work) noexcept nogil:
+    cdef Comparison* job = <Comparison*>context
+    if job.single:
+        compare_band(job, index * HEIGHT, <float*>job.weights)
+    else:
+        compare_band(job, index * HEIGHT, <double*>job.weights)
 
 
 cdef int is_within(Py_ssize_t n, Matrix a, real* weights) except -1 nogil:
     """Whether |aᵢⱼ − aⱼᵢ| ≤ wᵢwⱼ throughout."""
     cdef Comparison job = Comparison(n, a, weights, real is float, True)
-    cdef Py_ssize_t index
-    for index in range(n, padded(n, sizeof(real))):
-        weights[index] = 0
-    if n > 400:
-        run_tasks(pieces(n, HEIGHT), threads_for(10.0 * n * n), compare_rows, &job)
-    else:
-        for index in range(pieces(n, HEIGHT)):
-            compare_rows(&job, index, 0)
+    run_pieces(pieces(n, HEIGHT), threads_for(5.0 * n * n), 0, run_band, &job)
     return job.symmetric
 
 
@@ -104,13 +101,18 @@ cdef inline real tolerance_root(real* like) noexcept nogil:
     return 2.5e-3 if real is float else 1.35e-6
 
 
-cdef int is_symmetric(System* s, real* like) except -1 nogil:
+cdef void weigh_diagonal(const System* s, real* weights) noexcept nogil:
     cdef const real* a = <const real*>s.a.data
-    cdef real* weights = <real*>s.probe
     cdef Py_ssize_t i
+    for i in range(padded(s.n, sizeof(real))):
+        weights[i] = 0
     for i in range(s.n):
-        weights[i] = tolerance_root(like) * sqrt(abs(a[i * (s.a.row + s.a.column)]))
-    return is_within(s.n, s.a, weights)
+        weights[i] = tolerance_root(weights) * sqrt(abs(a[i * (s.a.row + s.a.column)]))
+
+
+cdef int is_symmetric(System* s, real* like) except -1 nogil:
+    weigh_diagonal(s, <real*>s.probe)
+    return is_within(s.n, s.a, <real*>s.probe)
 
 
 cdef int is_symmetric_indefinite(System* s, real* like) except -1 nogil:
@@ -121,8 +123,8 @@ cdef int is_symmetric_indefinite(System* s, real* like) except -1 nogil:
     load(s, like)
     equilibrate(s, ROWS_FIRST, like)
     s.scaled = False
-    for i in range(s.n):
-        weights[i] = tolerance_root(like)
+    for i in range(padded(s.n, sizeof(real))):
+        weights[i] = tolerance_root(like) if i < s.n else 0
     return is_within(s.n, s.factors, weights)
 
 
@@ -137,7 +139,7 @@ cdef int detect(System* s, real* like) except -1 nogil:
     if a[s.a.row] != a[s.a.column] or a[(n - 1) * s.a.row] != a[(n - 1) * s.a.column]:
         return GENERAL
 
-    memset(s.probe, 0, n * sizeof(real))
+    memset(s.probe, 0, padded(n, sizeof(real)) * sizeof(real))
     if not is_within(n, s.a, <real*>s.probe):
         return GENERAL
     for i in range(n):
