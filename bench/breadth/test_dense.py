@@ -1,4 +1,4 @@
-"""Single matrices and their factors, in breadth.
+"""Single matrices.
 
 A peer that works from factors starts from its own, made beforehand, as ours does.
 """
@@ -28,7 +28,8 @@ class Problem:
         return self.fresh.standard_normal(shape, self.dtype)
 
     def matrix(self, kind):
-        q, d = np.linalg.qr(self.fresh.normal(size=(self.n,) * 2))[0], self.fresh.uniform(1, 2, self.n)
+        q = np.linalg.qr(self.fresh.normal(size=(self.n, self.n)))[0]
+        d = self.fresh.uniform(1, 2, self.n)
         if kind == "symmetric":
             d[::2] *= -1
         a = (q * d) @ q.T
@@ -102,8 +103,8 @@ def test_awkward_input(p):
         p.solve("2,000 columns", a, p.normal(n, 2000))
     scaled = a * np.logspace(-6, 6, n, dtype=p.dtype)[:, None]
     p.solve("badly scaled", scaled, p.b, small_residual(scaled, p.b))
-    q = p.matrix("orthogonal")
-    ill = q * np.geomspace(1, 300 * n * np.finfo(p.dtype).eps, n, dtype=p.dtype) @ p.matrix("orthogonal")
+    values = np.geomspace(1, 300 * n * np.finfo(p.dtype).eps, n, dtype=p.dtype)
+    ill = p.matrix("orthogonal") * values @ p.matrix("orthogonal")
     p.solve("ill-conditioned", ill, p.b, small_residual(ill, p.b))
 
     f, theirs = LU(scaled), sl.lu_factor(scaled)
@@ -122,9 +123,9 @@ def test_inv(p, kind):
 @every_size
 def test_cholesky(p):
     a, b, v = p.matrix("positive definite"), p.b, p.b / np.linalg.norm(2 * p.b)
-    f, l, wide = Cholesky(a), np.asfortranarray(np.linalg.cholesky(a)), p.normal(p.n, 4)
-    potri, pocon = lapack.get_lapack_funcs(("potri", "pocon"), (a,))
-    norm, eye = np.linalg.norm(a, 1), np.eye(p.n, dtype=p.dtype)
+    f, low, wide = Cholesky(a), np.asfortranarray(np.linalg.cholesky(a)), p.normal(p.n, 4)
+    potri, pocon, lange = lapack.get_lapack_funcs(("potri", "pocon", "lange"), (a,))
+    eye = np.eye(p.n, dtype=p.dtype)
 
     def factors(matrix):
         return {
@@ -135,22 +136,25 @@ def test_cholesky(p):
     def mirrored(half):
         return half + np.tril(half, -1).T
 
-    p.row("Cholesky(a).L", lambda: Cholesky(a).L, factors(lambda: a), l)
+    p.row("Cholesky(a).L", lambda: Cholesky(a).L, factors(lambda: a), low)
     for job, side in (("solve", b), ("solve, 4 columns", wide)):
-        peers = {"cho_solve": lambda side=side: sl.cho_solve((l, True), side)}
+        peers = {"cho_solve": lambda side=side: sl.cho_solve((low, True), side)}
         p.row(f"Cholesky.{job}", lambda side=side: f.solve(side), peers, np.linalg.solve(a, side))
     peers = {
-        "cho_solve": lambda: sl.cho_solve((l, True), eye),
-        "potri": lambda: mirrored(potri(l, lower=True)[0]),
+        "cho_solve": lambda: sl.cho_solve((low, True), eye),
+        "potri": lambda: mirrored(potri(low, lower=True)[0]),
     }
     p.row("Cholesky.inv", f.inv, peers, np.linalg.inv(a))
-    peers = {"NumPy on the factor": lambda: (1, 2 * np.log(l.diagonal()).sum())}
+    peers = {"NumPy on the factor": lambda: (1, 2 * np.log(low.diagonal()).sum())}
     p.row("Cholesky.slogdet", f.slogdet, peers, np.linalg.slogdet(a))
-    p.row("Cholesky.rcond", f.rcond, {"pocon": lambda: pocon(l, norm, "L")[0]}, is_rcond_of(a))
+    peers = {"lange and pocon": lambda: pocon(low, lange("I", a.T), "L")[0]}
+    p.row("Cholesky.rcond", f.rcond, peers, is_rcond_of(a))
     peers = factors(lambda: a + np.outer(v, v))
     p.row("Cholesky.update", lambda: f.update(v).L, peers, np.linalg.cholesky(a + np.outer(v, v)))
     peers = factors(lambda: a - np.outer(v, v))
-    p.row("Cholesky.downdate", lambda: f.downdate(v).L, peers, np.linalg.cholesky(a - np.outer(v, v)))
+    p.row(
+        "Cholesky.downdate", lambda: f.downdate(v).L, peers, np.linalg.cholesky(a - np.outer(v, v))
+    )
 
 
 @every_size
@@ -170,7 +174,9 @@ def test_lu(p):
     peers = {"lu_solve": lambda: sl.lu_solve(theirs, b)}
     p.row("LU.solve", lambda: f.solve(b), peers, np.linalg.solve(a, b))
     peers = {"lu_solve": lambda: sl.lu_solve(theirs, b, 1)}
-    p.row("LU.solve, transposed", lambda: f.solve(b, transpose=True), peers, np.linalg.solve(a.T, b))
+    p.row(
+        "LU.solve, transposed", lambda: f.solve(b, transpose=True), peers, np.linalg.solve(a.T, b)
+    )
     peers = {"numpy.linalg.slogdet": lambda: np.linalg.slogdet(a)}
     p.row("LU(a).slogdet", lambda: LU(a).slogdet(), peers, np.linalg.slogdet(a))
     p.row("LU.rcond", f.rcond, {"gecon": lambda: gecon(theirs[0], norm)[0]}, is_rcond_of(a))
@@ -185,8 +191,8 @@ def test_ldl(p):
         return f.P, f.L, f.D
 
     def multiply_back(parts):
-        l, d = (parts[0] @ parts[1], parts[2]) if parts[2].ndim == 2 else parts[:2]
-        np.testing.assert_allclose(l @ d @ l.T, a, 0, 1e3 * np.finfo(a.dtype).eps)
+        low, d = (parts[0] @ parts[1], parts[2]) if parts[2].ndim == 2 else parts[:2]
+        np.testing.assert_allclose(low @ d @ low.T, a, 0, 1e3 * np.finfo(a.dtype).eps)
 
     def count_signs():
         values = np.linalg.eigvalsh(a)
@@ -206,7 +212,9 @@ def test_triangular(p):
     p.row("solve_triangular, either triangle", lambda: fastopt.solve_triangular(a, b), peers, x)
     peers = {"solve_triangular": lambda: sl.solve_triangular(a, wide, "T", lower=True)}
     x = np.linalg.solve(a.T, wide)
-    p.row("Triangular.solve, transposed, 4 columns", lambda: f.solve(wide, transpose=True), peers, x)
+    p.row(
+        "Triangular.solve, transposed, 4 columns", lambda: f.solve(wide, transpose=True), peers, x
+    )
     peers = {"NumPy": lambda: (np.sign(a.diagonal()).prod(), np.log(abs(a.diagonal())).sum())}
     p.row("Triangular.slogdet", f.slogdet, peers, np.linalg.slogdet(a))
     p.row("Triangular.rcond", f.rcond, {"trcon": lambda: trcon(a, uplo="L")[0]}, is_rcond_of(a))
@@ -220,21 +228,23 @@ def test_easy_factors(p, batch):
     d = 1 + np.abs(p.normal(*batch, n))
     q = np.linalg.qr(p.normal(*batch, n, n).astype(float))[0].astype(p.dtype)
     order = p.normal(*batch, n).argsort()
-    back = order.argsort().reshape(b.shape)
+    back, divisors = order.argsort().reshape(b.shape), d.reshape(b.shape)
     cases = [
-        (Diagonal(d), lambda: b / d.reshape(b.shape)),
+        (Diagonal(d), lambda: b / divisors),
         (Orthogonal(q), lambda: q.mT @ b),
         (Permutation(order), lambda: np.take_along_axis(b, back, 1) if batch else b[back]),
     ]
     for f, peer in cases:
         p.row(f"{type(f).__name__}.{job}", lambda f=f: f.solve(b), {"NumPy": peer}, peer())
 
-    l = np.tril(p.normal(*batch, n, n)) / n + np.eye(n, dtype=p.dtype)
-    a, f = l * d[..., None, :], Triangular(l) @ Diagonal(d)
+    low = np.tril(p.normal(*batch, n, n)) / n + np.eye(n, dtype=p.dtype)
+    a, f = low * d[..., None, :], Triangular(low) @ Diagonal(d)
     peers = {"numpy.linalg.solve": lambda: np.linalg.solve(a, b)}
     if not batch:
-        peers["solve_triangular"] = lambda: sl.solve_triangular(l, b, lower=True) / d
+        peers["solve_triangular"] = lambda: sl.solve_triangular(low, b, lower=True) / d
     p.row(f"(Triangular @ Diagonal).{job}", lambda: f.solve(b), peers, np.linalg.solve(a, b))
     peers = {"numpy.linalg.slogdet": lambda: np.linalg.slogdet(q)[0]}
     job = job.replace("solve", "slogdet")
-    p.row(f"Orthogonal(q).{job}", lambda: Orthogonal(q).slogdet()[0], peers, np.linalg.slogdet(q)[0])
+    p.row(
+        f"Orthogonal(q).{job}", lambda: Orthogonal(q).slogdet()[0], peers, np.linalg.slogdet(q)[0]
+    )

@@ -1,10 +1,11 @@
 """Dense linear algebra: solves, inverses, and factorisations that solve many times."""
 
 from fastopt.linalg.cholesky import Cholesky
-from fastopt.linalg.easy import Diagonal, Orthogonal, Permutation, Triangular
+from fastopt.linalg.easy import Diagonal, Orthogonal, Permutation
 from fastopt.linalg.factor import Factor, Product
 from fastopt.linalg.pivoted import LDL, LU
 from fastopt.linalg.solves import inv, solve, solve_triangular
+from fastopt.linalg.triangular import Triangular
 
 __all__ = [
     "LDL",

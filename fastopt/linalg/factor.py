@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from _fastopt.arrays import as_real, require_finite
 from _fastopt.linalg.broadcast import Array, Broadcast, fill_failures, narrow, require_rows
+from _fastopt.linalg.call import parse_errors
+from _fastopt.linalg.parts import log_products
 from fastopt.stored import Stored
 
 
@@ -16,12 +18,23 @@ class Determinant(NamedTuple):
     logabsdet: Any
 
 
-def determinant_of(diagonal: Array, sign: Any = 1, log_scale: Any = 0) -> Determinant:
-    """The determinant of a triangle with this diagonal, times sign·exp(log_scale)."""
-    with np.errstate(divide="ignore"):
-        logarithm = np.log(np.abs(diagonal)).sum(-1, dtype=np.float64) + log_scale
-    sign = sign * np.sign(diagonal).prod(-1) + 0.0
-    return Determinant(sign.astype(diagonal.dtype), logarithm.astype(diagonal.dtype))
+def determinant_of(diagonal: Array, sign: Any = None) -> Determinant:
+    """The determinant of a triangle with this diagonal, times `sign`."""
+    own_sign, logarithm = log_products(diagonal)
+    if sign is not None:
+        own_sign = (sign * own_sign + 0.0).astype(diagonal.dtype)
+    return Determinant(own_sign, logarithm)
+
+
+def checked_copy(array: Array, name: str, axes: int, errors: str) -> Array:
+    """A copy in C order whose entries are finite, or else whose failed items are NaN."""
+    parse_errors(errors)
+    array = array.copy()
+    if errors == "nan":
+        array[~np.isfinite(array).all(tuple(range(-axes, 0)))] = np.nan
+    else:
+        require_finite(array, name)
+    return array
 
 
 class Factor(Stored):
@@ -52,9 +65,6 @@ class Factor(Stored):
     # Without this, `array @ factor` would treat the factor as an object to broadcast.
     __array_ufunc__ = None
 
-    # Whether the factor holds the caller's own numbers, so that it loses nothing in float32.
-    _exact = False
-
     def _solve(self, b: Array, transpose: bool) -> Array:
         """Solve for b of shape (items, rows, columns)."""
         raise NotImplementedError
@@ -73,7 +83,7 @@ class Factor(Stored):
         require_rows(b, self.shape[-1 if transpose else -2])
         if self.errors != "nan":
             require_finite(b, "b")
-        if self.dtype == np.float32 and b.dtype == np.float64 and not self._exact:
+        if self.dtype == np.float32 and b.dtype == np.float64:
             b, scale = narrow(b)
             return scale * self.solve(b, transpose=transpose)
 
@@ -139,22 +149,23 @@ class Product(Factor):
         self.dtype = np.result_type(*(factor.dtype for factor in self.factors))
 
     def solve(self, b: ArrayLike, *, transpose: bool = False) -> Array:
-        b = as_real(b, "b")
-        require_rows(b, self.shape[-1])
-        x = b[:, None] if b.ndim == 1 else b
-        x = x.astype(np.result_type(x, self.dtype), copy=False)
+        x = as_real(b, "b")
+        x = x.astype(np.promote_types(x.dtype, self.dtype), copy=False)
+        if x.ndim == 1 and len(self.shape) > 2:
+            require_rows(x, self.shape[-1])
+            return self.solve(x[:, None], transpose=transpose)[..., 0]
 
         # A failure that one factor has turned into NaN is not the next factor's bad input.
         passes_nan = False
         for factor in reversed(self.factors) if transpose else self.factors:
-            failed = np.isnan(x) if passes_nan else None
-            if failed is not None and failed.any():
-                spoiled = np.where(failed.any((-2, -1), keepdims=True), np.nan, 1).astype(x.dtype)
+            if passes_nan and np.isnan(x).any():
+                failed = np.isnan(x).any((-2, -1)[-x.ndim :], keepdims=True)
+                spoiled = np.where(failed, np.nan, 1).astype(x.dtype)
                 x = factor.solve(np.nan_to_num(x), transpose=transpose) * spoiled
             else:
                 x = factor.solve(x, transpose=transpose)
             passes_nan |= factor.errors == "nan"
-        return x[..., 0] if b.ndim == 1 else x
+        return x
 
     def _with_errors(self, errors: str) -> Factor:
         return Product(*(factor._with_errors(errors) for factor in self.factors))

@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 
 from _fastopt.linalg.broadcast import Array
 from _fastopt.linalg.call import as_square
-from _fastopt.linalg.parts import part_of
+from _fastopt.linalg.parts import inertias, part_of
 from _fastopt.linalg.pivoted import Systems, decompose_systems
 from _fastopt.linalg.solve import invert, solve_systems
 from _fastopt.linalg.storing import export_systems, restore_systems
-from fastopt.linalg.easy import checked_copy, flat
-from fastopt.linalg.factor import Determinant, Factor
+from fastopt.linalg.factor import Determinant, Factor, checked_copy
 
 # Up to this order, factoring a stack again in SIMD lanes is faster than using stored factors.
 LANES_LIMIT = 16
@@ -61,10 +60,11 @@ class Pivoted(Factor):
         raise NotImplementedError
 
     def to_array(self) -> Array:
+        arrays = export_systems(self._systems)
+
         # Where elimination grew too much to be multiplied back, B itself was kept.
         with np.errstate(all="ignore"):
-            matrices = flat(self._scaled_product(), 2)
-        arrays = export_systems(self._systems)
+            matrices = self._scaled_product().reshape(arrays["factors"].shape)
         for item, (kept, _) in arrays["kept"].items():
             matrices[item] = kept
         rows, columns = 1 - np.frexp(arrays["scales"])[1].swapaxes(0, 1)
@@ -180,17 +180,17 @@ class LDL(Pivoted):
 
         Only a matrix that is singular to working precision has any that count as zero.
         """
-        values = part_of(self._systems, "eigenvalues of scaled D")
+        counts = inertias(self._systems)
 
         # L can amplify rounding errors in D, so D alone does not show which eigenvalues are zero.
-        singular = part_of(self._systems, "singular")[..., 0] == 1
-        if singular.any():
-            exact = np.linalg.eigvalsh(self._scaled_product()[singular])
-            sizes = np.abs(exact)
+        if np.count_nonzero(counts[..., 2]):
+            singular = counts[..., 2] > 0
+            values = np.linalg.eigvalsh(self._scaled_product()[singular])
+            sizes = np.abs(values)
             noise = (4 + self.shape[-1]) * np.finfo(self.dtype).eps * sizes.max(1)
-            values[singular] = exact * (sizes > np.maximum(noise, sizes.min(1))[:, None])
-        signs = values > 0, values < 0, values == 0
-        return Inertia(*(s.sum(-1) if s.ndim > 1 else int(np.count_nonzero(s)) for s in signs))
+            values *= sizes > np.maximum(noise, sizes.min(1))[:, None]
+            counts[singular] = np.sum([values > 0, values < 0, values == 0], -1).T
+        return Inertia(*(counts.tolist() if counts.ndim == 1 else np.moveaxis(counts, -1, 0)))
 
     def _scaled_product(self) -> Array:
         left = self.P @ part_of(self._systems, "scaled L")

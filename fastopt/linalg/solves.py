@@ -101,7 +101,7 @@ def solve_triangular(
     >>> fastopt.solve_triangular([[2, 0], [1, 4]], [2, 9])
     array([1., 2.])
     """
-    form = "triangular" if lower is None else "lower" if bool(lower) != bool(transpose) else "upper"
+    form = "triangular" if lower is None else "lower" if lower else "upper"
     return solve_systems(a, b, "unit " + form if unit_diagonal else form, errors, transpose)
 
 

@@ -15,4 +15,5 @@ cdef enum Form:
     SYMMETRIC_LOWER  # only the lower triangle is used
     DIAGONAL
     PERMUTATION  # one nonzero entry in each row and column
+    ORTHOGONAL
     UNKNOWN  # to be detected

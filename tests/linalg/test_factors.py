@@ -181,6 +181,25 @@ def test_asymmetry_is_judged_in_each_entrys_own_units(kind):
         kind([[4e30, 1e15, 1e15], [1e15, 4, 1], [1e15, 1.1, 4]])
 
 
+@precisions
+@pytest.mark.parametrize("n", [19, 400])
+def test_cholesky_finds_asymmetry_anywhere_even_after_a_failed_pivot(rng, n, dtype):
+    a = np.eye(n, dtype=dtype)
+    places = np.ndindex(n, n) if n < 20 else rng.integers(n, size=(30, 2))
+    for i, j in places:
+        changed = a.copy("F" if j % 2 else "C")
+        changed[i, j], changed[5, 5] = 0.01, (-1) ** i
+        if i != j:
+            with pytest.raises(ValueError, match="not symmetric"):
+                Cholesky(changed)
+
+
+def test_cholesky_factors_the_lower_triangle_in_either_order(rng):
+    a = positive(rng, 60) * (1 + 1e-14 * rng.normal(size=(60, 60)))
+    for held in layouts(a):
+        assert_array_equal(Cholesky(held).L, Cholesky(a, lower=True).L)
+
+
 def test_ldl_accepts_rounding_beside_a_zero_diagonal():
     assert LDL([[0, 0.3], [0.1 + 0.2, 0]]).inertia == (1, 1, 0)
 

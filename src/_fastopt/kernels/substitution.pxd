@@ -25,6 +25,12 @@ cdef real subtract_pair(
     const real* x, const real* y, real* x_out, real* y_out,
 ) noexcept nogil
 
+# X = D⁻¹B in C order, for the diagonal d and an n × k B with any steps.
+cdef void divide_rows(
+    Py_ssize_t n, Py_ssize_t k, const real* d, const real* b, Py_ssize_t b_row, Py_ssize_t b_column,
+    real* x,
+) noexcept nogil
+
 # A lower triangle with any steps, and an n × width X whose rows are padded to whole vectors. Its
 # first `known` rows are solved already.
 cdef void substitute_block(

@@ -12,6 +12,22 @@ from _fastopt.simd cimport (
 )
 
 
+cdef void divide_rows(
+    Py_ssize_t n, Py_ssize_t k, const real* d, const real* b, Py_ssize_t b_row, Py_ssize_t b_column,
+    real* x,
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef real divisor
+    if k == 1:
+        for i in range(n):
+            x[i] = b[i * b_row] / d[i]
+        return
+    for i in range(n):
+        divisor = d[i]
+        for j in range(k):
+            x[i * k + j] = b[i * b_row + j * b_column] / divisor
+
+
 cdef inline void solve_tile(
     int vectors, Py_ssize_t rows, Py_ssize_t known,
     const real* t, Py_ssize_t row_step, Py_ssize_t column_step, const real* reciprocals,

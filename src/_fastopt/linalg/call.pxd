@@ -1,6 +1,6 @@
 """The arguments of a call on square matrices, and the exceptions that end one."""
 
-from numpy cimport NPY_FLOAT, PyArray_NDIM, PyArray_TYPE, ndarray
+from numpy cimport NPY_FLOAT, PyArray_DIM, PyArray_NDIM, PyArray_TYPE, ndarray
 
 from _fastopt.forms cimport GENERAL, Form
 from _fastopt.linalg.outcome cimport Report
@@ -30,6 +30,19 @@ cdef int fail(
 
 cdef inline bint is_single(ndarray a) noexcept:
     return PyArray_TYPE(a) == NPY_FLOAT
+
+
+cdef inline Py_ssize_t order_of(ndarray a) noexcept:
+    return PyArray_DIM(a, PyArray_NDIM(a) - 1)
+
+
+cdef inline Py_ssize_t count_of(ndarray a, int axes) noexcept:
+    """The number of items in a stack, where each has the last `axes`."""
+    cdef Py_ssize_t count = 1
+    cdef int axis
+    for axis in range(PyArray_NDIM(a) - axes):
+        count *= PyArray_DIM(a, axis)
+    return count
 
 
 cdef inline tuple batch_of(ndarray a):

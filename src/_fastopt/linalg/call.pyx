@@ -34,6 +34,7 @@ cdef dict FORMS = {
     "unit upper": forms.UNIT_UPPER,
     "diagonal": forms.DIAGONAL,
     "permutation": forms.PERMUTATION,
+    "orthogonal": forms.ORTHOGONAL,
 }
 
 

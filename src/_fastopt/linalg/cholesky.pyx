@@ -33,7 +33,7 @@ cdef struct Job:
 cdef bint find_left_part(Job* job, Py_ssize_t first, Py_ssize_t rows, real* strip) noexcept nogil:
     """Write L₂₁ and subtract L₂₁L₂₁ᵀ from the corner. Returns False if an earlier task failed."""
     cdef Py_ssize_t step = job.width, l_step = job.l_step, start = 0, written = 0, i = 0
-    cdef real* l = <real*>job.l
+    cdef real* out = <real*>job.l
     cdef real* x
 
     # Leading zeros of a row stay zeros in L.
@@ -45,7 +45,7 @@ cdef bint find_left_part(Job* job, Py_ssize_t first, Py_ssize_t rows, real* stri
             return False
         if i > start:
             continue_substitution(
-                i - step - start, i - start, rows, l + start * (l_step + 1), l_step, 1, False,
+                i - step - start, i - start, rows, out + start * (l_step + 1), l_step, 1, False,
                 strip + start * step, step,
             )
 
@@ -58,7 +58,7 @@ cdef bint find_left_part(Job* job, Py_ssize_t first, Py_ssize_t rows, real* stri
             )
             copy_block(
                 rows, i - written, strip + written * step, 1, step,
-                l + first * l_step + written, l_step,
+                out + first * l_step + written, l_step,
             )
             written = i
     return True

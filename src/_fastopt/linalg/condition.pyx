@@ -4,15 +4,13 @@ Each round climbs the gradient Mᵀ·sign(Mx) to a better column. The start is p
 usual vector of ones, to which structured null vectors are often orthogonal.
 """
 
-import numpy as np
-
 from libc.math cimport INFINITY, copysign
 from libc.string cimport memset
 
-from _fastopt.forms cimport CHOLESKY_FACTOR, LOWER, UPPER, Form
+from _fastopt.forms cimport CHOLESKY_FACTOR, LOWER, UPPER
 from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.kernels.vector cimport add_scaled, dot, max_abs
-from _fastopt.linalg.system cimport Matrix, is_lower, is_unit, solve_vectors
+from _fastopt.linalg.system cimport is_lower, is_unit, solve_vectors
 
 
 cdef enum Operator:
@@ -117,7 +115,7 @@ cdef double original_rcond(const System* s, real* x) noexcept nogil:
     return min(1 / estimate_norm(s, ORIGINAL_INVERSE, x), 1.0) if s.n else 1
 
 
-cdef double rcond_of(Py_ssize_t n, Form form, Matrix t, real* x) noexcept nogil:
+cdef double triangle_rcond(Py_ssize_t n, Form form, Matrix t, real* x) noexcept nogil:
     cdef System s
     memset(&s, 0, sizeof(System))
     s.n = n
@@ -130,16 +128,4 @@ cdef double rcond_of(Py_ssize_t n, Form form, Matrix t, real* x) noexcept nogil:
 cdef double triangular_rcond(
     Py_ssize_t n, const real* t, Py_ssize_t row_step, Py_ssize_t column_step, bint lower, real* x
 ) noexcept nogil:
-    return rcond_of(n, LOWER if lower else UPPER, Matrix(t, row_step, column_step), x)
-
-
-def triangle_rconds(const real[:, :, ::1] t, const unsigned char[:] lower, bint cholesky):
-    """The estimate for each triangle T of a stack, or for each TTᵀ."""
-    cdef Py_ssize_t n = t.shape[1], item
-    cdef double[::1] rconds = np.ones(t.shape[0]), work = np.empty(n)
-    cdef Form form
-    with nogil:
-        for item in range(t.shape[0] if n else 0):
-            form = CHOLESKY_FACTOR if cholesky else LOWER if lower[item] else UPPER
-            rconds[item] = rcond_of(n, form, Matrix(&t[item, 0, 0], n, 1), <real*>&work[0])
-    return np.asarray(rconds)
+    return triangle_rcond(n, LOWER if lower else UPPER, Matrix(t, row_step, column_step), x)

@@ -14,7 +14,7 @@ from _fastopt.linalg.call cimport (
 from _fastopt.linalg.decompose cimport decompose
 from _fastopt.linalg.items cimport item_of, run_items
 from _fastopt.linalg.outcome cimport FINE, NO_MEMORY, SINGULAR, Report
-from _fastopt.linalg.solve cimport Job, solve_job
+from _fastopt.linalg.solve cimport Job, solve_items, solve_job
 from _fastopt.linalg.stack cimport operand
 from _fastopt.linalg.system cimport System, close_system, open_system, system_bytes
 from _fastopt.memory cimport allocate, release
@@ -87,7 +87,7 @@ cdef class Systems:
         cdef Job job = self.job
         job.errors = parse_errors(errors)
         job.transpose = transpose
-        return solve_job(&job, self.shape[:len(self.shape) - 2], None, b)
+        return solve_job(&job, solve_items, self.shape[:len(self.shape) - 2], None, b)
 
 
 def decompose_systems(a, str form, bint transpose, errors):

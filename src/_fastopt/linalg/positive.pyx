@@ -1,27 +1,23 @@
-"""The compiled side of the Cholesky class, whose whole state is the array L."""
-
-import numpy as np
+"""The Cholesky factor of each matrix of a stack, as `triangles` holds it."""
 
 cimport numpy as cnp
-from libc.math cimport NAN, isnan
-from libc.string cimport memset
+from libc.math cimport NAN
 from numpy cimport ndarray
 
 from _fastopt.arrays cimport empty
 from _fastopt.forms cimport POSITIVE, POSITIVE_LOWER, Form
 from _fastopt.kernels.groups cimport Steps
 from _fastopt.kernels.lanes cimport cholesky_lanes
-from _fastopt.kernels.vector cimport all_finite
 from _fastopt.linalg.blocks cimport ROOM, borrow, give_back
 from _fastopt.linalg.call cimport (
     FILL, as_square, batch_of, fail, flattened, is_single, parse_errors,
 )
-from _fastopt.linalg.cholesky cimport cholesky_downdate, cholesky_update
 from _fastopt.linalg.decompose cimport factor_positive
 from _fastopt.linalg.items cimport item_of, run_items
 from _fastopt.linalg.outcome cimport FINE, NO_MEMORY, Report
 from _fastopt.linalg.stack cimport Operand, operand
 from _fastopt.linalg.system cimport System, open_system, system_bytes
+from _fastopt.linalg.triangles cimport clear_triangle
 from _fastopt.real cimport real
 
 cnp.import_array()
@@ -34,12 +30,6 @@ cdef struct Job:
     void* l
     bint single
     bint clear  # whether to put zeros above the diagonal now
-
-
-cdef void clear_rows(Py_ssize_t n, char* l, size_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n - 1):
-        memset(l + (i * n + i + 1) * size, 0, (n - i - 1) * size)
 
 
 cdef int factor_typed(Job* job, Py_ssize_t item, real* l, Report* report) except -1 nogil:
@@ -59,7 +49,7 @@ cdef int factor_typed(Job* job, Py_ssize_t item, real* l, Report* report) except
         for i in range(n * n):
             l[i] = NAN
     elif job.clear:
-        clear_rows(n, <char*>l, sizeof(real))
+        clear_triangle(n, True, l)
     return 0
 
 
@@ -89,7 +79,6 @@ cdef Py_ssize_t factor_group(
 
 
 def factor_cholesky(a, lower, errors):
-    """L. A single one has garbage above its diagonal, which no solve reads, until `clear_upper`."""
     cdef ndarray matrices = as_square(a, "a"), items = flattened(matrices)
     cdef int mode = parse_errors(errors), ndim = cnp.PyArray_NDIM(matrices)
     cdef bint transpose = lower is not None and not lower
@@ -110,24 +99,3 @@ def factor_cholesky(a, lower, errors):
     if failed >= 0 and (mode != FILL or report.outcome == NO_MEMORY):
         fail(report, batch_of(matrices), failed, matrices, job.form, transpose, None)
     return factor
-
-
-def clear_upper(real[:, ::1] l):
-    if len(l) and not isnan(l[0, 0]):
-        clear_rows(len(l), <char*>&l[0, 0], sizeof(real))
-
-
-def change_by_rank_one(real[:, :, ::1] l, real[:, ::1] v, bint downdate):
-    """Update or downdate each factor in place, destroying v. Return whether each one succeeded."""
-    cdef Py_ssize_t n = l.shape[1], item
-    cdef real[::1] work = np.empty(n, np.float32 if real is float else np.float64)
-    succeeded = np.ones(len(l), bool)
-    cdef unsigned char[::1] flags = succeeded.view(np.uint8)
-    with nogil:
-        for item in range(l.shape[0] if n else 0):
-            if downdate:
-                flags[item] = cholesky_downdate(n, &l[item, 0, 0], n, &v[item, 0], &work[0])
-            else:
-                cholesky_update(n, &l[item, 0, 0], n, &v[item, 0], &work[0])
-                flags[item] = all_finite(n * n, &l[item, 0, 0])
-    return succeeded

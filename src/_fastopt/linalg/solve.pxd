@@ -3,6 +3,7 @@
 from numpy cimport ndarray
 
 from _fastopt.forms cimport Form
+from _fastopt.linalg.outcome cimport Report
 from _fastopt.linalg.stack cimport Operand
 
 
@@ -24,5 +25,11 @@ cdef struct Job:
     char* x
 
 
+# Solve `count` items, none of them empty. Returns the first that failed, with its report, or −1.
+ctypedef Py_ssize_t (*Solver)(Job* job, Py_ssize_t count, Report* report) except -2
+
+# The solver for matrices that need elimination or have had it.
+cdef Py_ssize_t solve_items(Job* job, Py_ssize_t count, Report* report) except -2
+
 # Finish a job whose matrices are described. B is the identity if b is None; `a` is for messages.
-cdef object solve_job(Job* job, tuple batch, ndarray a, ndarray b)
+cdef object solve_job(Job* job, Solver solver, tuple batch, ndarray a, ndarray b)

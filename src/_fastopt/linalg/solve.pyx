@@ -9,13 +9,15 @@ from numpy cimport npy_intp
 
 from _fastopt.arrays cimport as_real, empty
 from _fastopt.forms cimport (
-    CHOLESKY_FACTOR, DIAGONAL, GENERAL, PERMUTATION, UNIT_TRIANGULAR, UNKNOWN,
+    CHOLESKY_FACTOR, DIAGONAL, GENERAL, LOWER, PERMUTATION, UNIT_LOWER, UNIT_TRIANGULAR, UNIT_UPPER,
+    UNKNOWN, UPPER,
 )
 from _fastopt.kernels.groups cimport Steps
 from _fastopt.kernels.lanes cimport solve_lanes
 from _fastopt.linalg.blocks cimport ROOM, SMALL_BYTES, borrow, give_back
 from _fastopt.linalg.call cimport (
-    FILL, IGNORE, as_square, batch_of, fail, flattened, is_single, parse_errors, parse_form,
+    FILL, IGNORE, as_square, batch_of, fail, flattened, is_single, order_of, parse_errors,
+    parse_form,
 )
 from _fastopt.linalg.decompose cimport decompose
 from _fastopt.linalg.items cimport Group, item_of, run_items
@@ -111,7 +113,14 @@ cdef Py_ssize_t solve_group(
     return solve_in_lanes(job, first, count, <double*>job.x, doubtful, work)
 
 
-cdef object solve_job(Job* job, tuple batch, ndarray a, ndarray b):
+cdef Py_ssize_t solve_items(Job* job, Py_ssize_t count, Report* report) except -2:
+    cdef Group group = NULL
+    if job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN):
+        group = solve_group
+    return run_items(count, job.n, job.k, group, solve_item, job, report)
+
+
+cdef object solve_job(Job* job, Solver solver, tuple batch, ndarray a, ndarray b):
     cdef int ndim = 2 if b is None else cnp.PyArray_NDIM(b)
     if b is not None and (ndim == 0 or cnp.PyArray_DIM(b, max(ndim - 2, 0)) != job.n):
         require_rows(b, job.n)
@@ -135,12 +144,7 @@ cdef object solve_job(Job* job, tuple batch, ndarray a, ndarray b):
     job.x = <char*>cnp.PyArray_DATA(x)
 
     cdef Report report
-    cdef Py_ssize_t failed = -1
-    cdef Group group = NULL
-    if job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN):
-        group = solve_group
-    if job.n * job.k:
-        failed = run_items(count, job.n, job.k, group, solve_item, job, &report)
+    cdef Py_ssize_t failed = solver(job, count, &report) if count * job.n * job.k else -1
     if failed >= 0 and (job.errors != FILL or report.outcome == NO_MEMORY):
         fail(report, batch, failed, a, job.form, job.transpose, b)
 
@@ -156,21 +160,25 @@ cdef object solve_matrices(
 ):
     cdef ndarray items = flattened(a)
     cdef Job job
-    job.n = cnp.PyArray_DIM(a, cnp.PyArray_NDIM(a) - 1)
+    job.n = order_of(a)
     job.single = is_single(a)
     job.errors = errors
-    job.transpose = transpose
+    job.transpose = transpose and form != CHOLESKY_FACTOR
     job.a = operand(items)
-    if transpose:
-        job.a.row, job.a.column = job.a.column, job.a.row
     job.form = form
+    if job.transpose:
+        job.a.row, job.a.column = job.a.column, job.a.row
+        if form == LOWER or form == UPPER:
+            job.form = UPPER if form == LOWER else LOWER
+        elif form == UNIT_LOWER or form == UNIT_UPPER:
+            job.form = UNIT_UPPER if form == UNIT_LOWER else UNIT_LOWER
     job.check = check and errors != IGNORE
     job.systems = NULL
-    return solve_job(&job, batch_of(a), a, b)
+    return solve_job(&job, solve_items, batch_of(a), a, b)
 
 
 def solve_systems(a, b, str form, errors, bint transpose=False, bint check=True):
-    """Solve with a, or with aᵀ, which is what `form` then describes.
+    """Solve with a, which has this form, or with aᵀ.
 
     `check=False` says that a triangle has passed the condition test before.
     """
@@ -181,7 +189,8 @@ def solve_systems(a, b, str form, errors, bint transpose=False, bint check=True)
             # Widening a factor would hide its rounding errors from the condition test.
             sides, scale = narrow(sides)
             return scale * solve_systems(matrices, sides, form, errors, transpose, check)
-        matrices = as_square(matrices.astype(np.float64), "a")
+        with np.errstate(invalid="ignore"):  # a triangle that is not read may hold anything
+            matrices = as_square(matrices.astype(np.float64), "a")
     elif is_single(sides) and not is_single(matrices):
         sides = sides.astype(np.float64)
     return solve_matrices(matrices, sides, known, transpose, parse_errors(errors), check)

@@ -2,12 +2,8 @@
 matrix pays for a handful of entries.
 """
 
-import numpy as np
-
-cimport numpy as cnp
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memset
-from numpy cimport ndarray
 
 from _fastopt.forms cimport (
     DIAGONAL, GENERAL, LOWER, PERMUTATION, POSITIVE_LOWER, SYMMETRIC, UPPER,
@@ -20,8 +16,6 @@ from _fastopt.linalg.outcome cimport BAD_SOLUTION, FINE, NOT_PERMUTATION, SINGUL
 from _fastopt.linalg.scaling cimport ROWS_FIRST, equilibrate, load
 from _fastopt.linalg.tasks cimport run_pieces
 from _fastopt.threads cimport publish, threads_for
-
-cnp.import_array()
 
 
 cdef enum:
@@ -169,17 +163,3 @@ cdef Outcome solve_permuted(System* s, Py_ssize_t k, Matrix b, real* x) noexcept
             else:
                 x[j * k + column] = sides[i * b.row + column * b.column] / entry
     return FINE if all_finite(s.n * k, x) else BAD_SOLUTION
-
-
-def zero_triangles(ndarray a):
-    """For each matrix of a stack in C order, whether it is lower, and upper, triangular."""
-    cdef Py_ssize_t count = a.shape[0], n = a.shape[1], item
-    cdef char* data = <char*>cnp.PyArray_DATA(a)
-    cdef ndarray flags = np.empty((2, count), bool)
-    cdef char* out = <char*>cnp.PyArray_DATA(flags)
-    for item in range(2 * count):
-        if cnp.PyArray_TYPE(a) == cnp.NPY_FLOAT:
-            out[item] = is_zero(n, <float*>data + item % count * n * n, n, item < count)
-        else:
-            out[item] = is_zero(n, <double*>data + item % count * n * n, n, item < count)
-    return flags[0], flags[1]
