@@ -121,17 +121,19 @@ class LogisticRegression(linear_model.LogisticRegression):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, or of their weight, whose class is predicted."""
         predicted, labels = most_probable(self.decision_function(X)), read_plain_target(y)
-        if labels is not None and labels.shape == predicted.shape and sample_weight is None:
+        if labels is not None and labels.shape == predicted.shape:
             codes = categorise(labels).recoded(list(self.classes_))
             if codes.min() >= 0:
-                return int(np.count_nonzero(codes == predicted)) / len(codes)
+                hits, weights = codes == predicted, read_weights(sample_weight, len(codes))
+                return float(np.average(hits, weights=weights))
         return accuracy_score(y, np.take(self.classes_, predicted), sample_weight=sample_weight)
 
     def _check_parameters(self) -> None:
         """The installed version's own check. It outlasts a small fit, so passes are remembered."""
-        values = tuple(map(vars(self).get, parameter_names(type(self))))
+        estimator: type = type(self)
+        values = tuple(map(vars(self).get, parameter_names(estimator)))
         types = tuple(map(type, values))
-        key = (type(self), values, types) if SIMPLE_TYPES.issuperset(types) else None
+        key = (estimator, values, types) if SIMPLE_TYPES.issuperset(types) else None
         if key not in _valid:
             self._validate_params()
             if key is not None and len(_valid) < 1000:
@@ -298,7 +300,8 @@ class GLMRegressor(RegressorMixin, BaseEstimator):
             ("fit_intercept", bool | np.bool_, 1, "True or False"),
             ("warm_start", bool | np.bool_, 1, "True or False"),
         ):
-            if not (isinstance(value := getattr(self, name), kind) and 0 <= value <= highest):
+            value = getattr(self, name)
+            if not issubclass(type(value), kind) or not 0 <= value <= highest:
                 raise ValueError(f"The {name!r} parameter must be {wanted}, not {value!r}.")
 
     def _read_target(self, y: Any) -> np.ndarray:

@@ -78,6 +78,7 @@ FORMS = {
     "csr": sparse.csr_array,
     "coo": sparse.coo_matrix,
     "pandas": frame_of,
+    "unnamed": pd.DataFrame,
     "nullable": lambda X: frame_of(X).convert_dtypes(),
     "polars": lambda X: pl.from_pandas(frame_of(X)),
 }
@@ -92,7 +93,9 @@ LABELS = {
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize(("form", "labels"), [*zip(FORMS, [*LABELS, "text"], strict=True)])
+@pytest.mark.parametrize(
+    ("form", "labels"), [*zip(FORMS, [*LABELS, "text", "series"], strict=True)]
+)
 def test_every_method_agrees_with_scikit_learns(rng, form, labels, classes):
     X, y = classification(rng, classes)
     X, y = FORMS[form](X), LABELS[labels](y)
@@ -101,7 +104,7 @@ def test_every_method_agrees_with_scikit_learns(rng, form, labels, classes):
     assert_array_equal(ours.classes_, theirs.classes_, strict=True)
     assert_array_equal(ours.predict(X), theirs.predict(X), strict=True)
     assert ours.score(X, y) == theirs.score(X, y)
-    assert ours.score(X, y, np.arange(200)) == theirs.score(X, y, np.arange(200))
+    assert_allclose(ours.score(X, y, np.arange(200)), theirs.score(X, y, np.arange(200)))
     for name in ("decision_function", "predict_proba", "predict_log_proba"):
         assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), atol=1e-7, strict=True)
 

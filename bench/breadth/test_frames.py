@@ -255,10 +255,10 @@ def test_estimator_methods(sweep, data, fresh, form):
     vars(peer).update(vars(model))
     calls = {"predict": (X,), "predict_proba": (X,), "score": (X, y)}
     if form == "array":
-        calls |= {"decision_function": (X[:1] if len(y) < 1000 else X,)}
+        calls |= {"decision_function": (X[:1].tolist() if len(y) < 1000 else X,)}
     for name, arguments in calls.items():
         ours, theirs = (partial(getattr(m, name), *arguments) for m in (model, peer))
-        job = "LogisticRegression.{}, {:,} × {}, {}".format(name, *arguments[0].shape, form)
+        job = "LogisticRegression.{}, {:,} × {}, {}".format(name, *np.shape(arguments[0]), form)
         sweep(job, ours, {"scikit-learn": theirs}, same(theirs()))
 
 

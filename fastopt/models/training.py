@@ -19,7 +19,7 @@ from _fastopt.glm.dense import DenseDesign
 from fastopt.models.data.blocks import plain_product
 from fastopt.models.data.columns import Categories, abridged, categorise, read_column
 from fastopt.models.data.encoders import read_matrix
-from fastopt.models.data.frames import as_matrix, numeric_types
+from fastopt.models.data.frames import as_matrix, is_pandas, numeric_types
 from fastopt.models.data.local import Local
 from fastopt.models.data.prepare import Arguments
 from fastopt.models.results.messages import ENDINGS
@@ -32,13 +32,18 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
 
 
 def read_plain(X: Any) -> tuple[Any, list[str] | None]:
-    """An array, CSR matrix or frame of numbers, or else None; and a frame's names."""
+    """An array, CSR matrix or frame of numbers, or else None; and a frame's names, if text."""
+    names = None
+    if type(X) in (list, np.memmap):
+        X = np.asarray(X)
     if type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr"):
-        matrix, names, plain = X, None, X.ndim == 2 and X.dtype.kind in "fiu"
+        plain = X.ndim == 2 and X.dtype.kind in "fiub"
     else:
-        matrix, names = as_matrix(X) or (X, list(X.columns) if numeric_types(X) else [])
-        plain = set(map(type, names)) == {str}
-    return matrix if plain and 0 not in matrix.shape else None, names
+        whole = as_matrix(X) if is_pandas(X) else None
+        X, columns = whole or (X, list(X.columns) if numeric_types(X) else [])
+        kinds = set(map(type, columns))
+        plain, names = kinds in ({str}, {int}), columns if str in kinds else None
+    return X if plain and 0 not in X.shape else None, names
 
 
 def read_training_features(model: Any, X: Any) -> Any:
@@ -55,10 +60,11 @@ def read_training_features(model: Any, X: Any) -> Any:
 
 def read_plain_target(y: Any) -> Any:
     """A vector of numbers as an array, one of text as `Categories`, and any other as None."""
+    array = np.asarray(y) if type(y) is list else y
+    if type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "fiub":
+        return array
     if len(getattr(y, "shape", ())) != 1:
         return None
-    if type(y) is np.ndarray and y.dtype.kind in "fiub":
-        return y
     values = read_column(y, "y")
     if isinstance(values, Categories):
         return values if set(map(type, values.levels)) == {str} else None
@@ -73,23 +79,17 @@ def read_labels(model: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         values = y = validate_data(model, y=y)
         check_classification_targets(y)
     if isinstance(values, Categories):
-        dtype = y.dtype if isinstance(y, np.ndarray) else object
-    else:
-        dtype = values.dtype
-        if dtype.kind in "fiub":
-            ones = values == 1
-            if (
-                0
-                < np.count_nonzero(ones)
-                == len(values) - np.count_nonzero(values == 0)
-                < len(values)
-            ):
-                return np.array([0, 1], dtype), ones
+        dtype = y.dtype if isinstance(y, np.ndarray) else np.dtype(object)
+    elif (dtype := values.dtype).kind in "fiub":
+        ones = values == 1
+        count = np.count_nonzero(ones)
+        if 0 < count < len(values) == count + np.count_nonzero(values == 0):
+            return np.array([0, 1], dtype), ones
 
     labels = categorise(values)
     classes = np.array(sorted(labels.used_levels()), dtype)
     codes = labels.codes_in(classes.tolist(), "y")
-    if classes.dtype.kind == "f" and not all(map(float.is_integer, classes.tolist())):
+    if dtype.kind == "f" and any(label % 1 for label in classes.tolist()):
         check_classification_targets(values)
     if len(classes) < 2:
         raise ValueError(
@@ -100,7 +100,7 @@ def read_labels(model: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
-    """The weights, which pair with the rows by position. The fit checks their values."""
+    """The weights, which pair with the rows by position."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -108,6 +108,7 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     weights = as_double(sample_weight, "sample_weight")
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows.")
+    require_finite(weights, "sample_weight")
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
     return weights
@@ -122,7 +123,7 @@ def linear_predictors(model: Any, X: Any) -> np.ndarray:
         check_is_fitted(model)
         matrix = validate_data(model, X, accept_sparse="csr", reset=False)
 
-    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else np.atleast_2d(model.coef_)
+    coef = model.coef_.toarray() if sparse.issparse(model.coef_) else np.atleast_2d(model.coef_)
     coef, width = as_double(coef, "coef_"), matrix.shape[1]
     columns = read_matrix(matrix, width)
     if (eta := plain_product(columns, coef)) is None:

@@ -38,6 +38,9 @@ class Categories:
         lookup = [position.get(level, -1) for level in self.levels]
         return np.array([*lookup, -1], np.int32).take(self.codes)
 
+    def relevelled(self, levels: Sequence[Any]) -> "Categories":
+        return Categories(self.recoded(levels), levels)
+
     def codes_in(self, levels: Sequence[Any], name: str) -> np.ndarray:
         """Each row's position in another list of levels, which must hold them all."""
         codes = self.recoded(levels)
@@ -70,7 +73,7 @@ def read_column(values: Any, name: str) -> Any:
         return read_polars(values, name)
     if hasattr(type(values), "dictionary_encode"):
         return read_arrow(values, name)
-    if hasattr(type(values), "columns") and values.shape[1:] == (1,):
+    if hasattr(type(values), "dtypes") and getattr(values, "shape", ())[1:] == (1,):
         return read_column(values[next(iter(values.columns))], name)
     if np.ma.is_masked(values):
         raise TypeError(f"{name} has masked entries. Fill them in, or leave those rows out.")
@@ -100,8 +103,11 @@ def read_pandas(series: Any, name: str) -> Any:
         if array.isna().any():
             return array.to_numpy(dtype=float, na_value=np.nan)
         return array.to_numpy(dtype=getattr(dtype, "numpy_dtype", float))
-    if dtype.kind == "O" and require("pandas.api.types").infer_dtype(series) == "floating":
-        return series.to_numpy(float, na_value=np.nan)
+    if isinstance(dtype, np.dtype) and len(array) and isinstance(array[0], float):
+        # Hashing would be slow for numbers, which are mostly distinct.
+        objects = series.to_numpy()
+        if require("pandas").api.types.infer_dtype(objects, skipna=False) == "floating":
+            return objects.astype(float)
     try:
         codes, values = array.factorize()
     except TypeError as error:
@@ -110,7 +116,9 @@ def read_pandas(series: Any, name: str) -> Any:
 
 
 def read_polars(series: Any, name: str) -> Any:
-    dtype, polars = series.dtype, require("polars")
+    if is_plain_number(dtype := series.dtype):
+        return series.to_numpy()
+    polars = require("polars")
     if dtype.is_nested():
         raise TypeError(f"{name} has the type {dtype}. Give each of its values a column.")
     if isinstance(dtype, polars.String | polars.Categorical):
@@ -120,8 +128,6 @@ def read_polars(series: Any, name: str) -> Any:
         codes = series.to_physical()
         codes = codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes
         return Categories(codes.to_numpy().astype(np.int32), dtype.categories.to_list())
-    if is_plain_number(dtype):
-        return series.to_numpy()
     if dtype.is_numeric() or (isinstance(dtype, polars.Boolean) and series.null_count()):
         series = series.cast(polars.Float64)
     return read_column(series.to_numpy(), name)
@@ -133,10 +139,12 @@ def read_arrow(column: Any, name: str) -> Any:
         raise TypeError(f"{name} has the type {kind}. Give each of its values a column.")
     if types.is_primitive(kind) or types.is_decimal(kind):
         return read_column(column.to_numpy(zero_copy_only=False), name)
-    encoded = require("pyarrow").chunked_array([column]).combine_chunks().dictionary_encode()
-    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+    encoded = column.dictionary_encode()
+    encoded = encoded.combine_chunks() if hasattr(encoded, "num_chunks") else encoded
     values = encoded.dictionary.to_pylist()
-    return Categories(codes, values) if encoded.type.ordered else from_objects(codes, values, name)
+    levels = [value for value in dict.fromkeys(values) if value is not None]
+    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+    return Categories(codes, values).relevelled(levels if encoded.type.ordered else sorted(levels))
 
 
 def is_plain_number(dtype: Any) -> bool:
@@ -166,8 +174,7 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
     # A time is not a category until the user says so.
     if isinstance(present[0], date | time | timedelta):
         return np.array([np.nan if is_null(v) else v for v in [*values, None]], object)[codes]
-    levels = sorted(present)
-    return Categories(Categories(codes, values).recoded(levels), levels)
+    return Categories(codes, values).relevelled(sorted(present))
 
 
 def is_null(value: Any) -> bool:

@@ -111,7 +111,8 @@ def read_matrix(X: Any, width: int | None = None) -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == width:
         return X
     if is_frame(X):
-        X = FrameEncoder(list(open_frame(X)), {}, intercept=True).transform(X)
+        whole = as_matrix(X)
+        X = whole[0] if whole else FrameEncoder(list(open_frame(X)), {}, True).transform(X)
     elif hasattr(type(X), "tocsr"):
         X = X if isinstance(X, Blocks) else Blocks([X])
     else:

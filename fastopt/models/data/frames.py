@@ -9,7 +9,7 @@ import numpy as np
 from fastopt.extras import require
 from fastopt.models.data.columns import abridged, describe, is_plain_number, read_column
 
-# Up to either size, copying a frame in one call is cheaper than visiting its columns.
+# Up to either size, copying a pandas frame in one call is cheaper than visiting its columns.
 SHORT_ROWS = 4000
 SHORT_CELLS = 500_000
 # Up to this size, converting a whole frame is cheaper than listing its types.
@@ -84,22 +84,22 @@ def lone_column(X: Any, unnamed: Any) -> Any:
 def numeric_types(frame: Any) -> set[Any] | None:
     """The types in a pandas or Polars frame that holds only dense numbers, or else None."""
     if is_pandas(frame) and frame.ndim == 2:
-        types = set(frame.dtypes.to_numpy().tolist())
+        types = set(frame.dtypes.tolist())
         plain = all(each.kind in "fiub" and not hasattr(each, "fill_value") for each in types)
         return types if plain and frame.columns.is_unique else None
-    if hasattr(type(frame), "to_series") and all(map(is_plain_number, types := frame.dtypes)):
-        return set(map(type, types))
+    if hasattr(type(frame), "to_series"):
+        kinds = {type(each): each for each in frame.dtypes}
+        return set(kinds) if all(map(is_plain_number, kinds.values())) else None
     return None
 
 
-def as_matrix(frame: Any) -> tuple[np.ndarray, list[Any]] | None:
-    """A numeric frame as one array with its names, if that is cheaper than visiting its columns."""
+def as_matrix(frame: Any) -> tuple[Any, list[Any]] | None:
+    """A numeric frame as an array or a tuple of columns, with their names, where that is quick."""
     if is_pandas(frame):
         matrix = pandas_matrix(frame) if frame.ndim == 2 else None
         return None if matrix is None else (matrix, np.asarray(frame.columns, object).tolist())
-    if hasattr(type(frame), "to_series") and is_short(*frame.shape) and numeric_types(frame):
-        # Polars' own conversion wakes its thread pool, which a short frame does not repay.
-        return np.array([column.to_numpy() for column in frame.get_columns()]).T, frame.columns
+    if numeric_types(frame):
+        return tuple([column.to_numpy() for column in frame.get_columns()]), frame.columns
     return None
 
 
@@ -113,14 +113,10 @@ def pandas_matrix(frame: Any) -> np.ndarray | None:
         return values if wrapped or numeric_types(frame) else None
     if not (types := numeric_types(frame)):
         return None
-    if is_short(rows, columns):
+    if rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS:
         return frame.to_numpy("f" if types == {np.dtype("f")} else float, na_value=np.nan)
     wrapped = len(types) == 1 < columns and not frame.iloc[:1].to_numpy().flags.writeable
     return frame.to_numpy() if wrapped else None
-
-
-def is_short(rows: int, columns: int) -> bool:
-    return rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:

@@ -74,6 +74,7 @@ def learn(rows: Rows, arguments: Arguments) -> Prepared:
     if resolved.name == "multinomial" and classes:
         resolved = resolve(family, link, len(classes))
 
+    encoder: Any
     encoded = None
     if formula is not None:
         if not intercept and formula.intercept:
@@ -92,7 +93,7 @@ def learn(rows: Rows, arguments: Arguments) -> Prepared:
 def encode_features(rows: Rows, encoder: Any) -> tuple[Any, Any]:
     """The model's columns, and a formula's own offset."""
     features = rows.features
-    if type(features) is np.ndarray:
+    if type(features) in (np.ndarray, tuple):
         return features, None
     if isinstance(encoder, FormulaEncoder):
         return encoder.encode(features)

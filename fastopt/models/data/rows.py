@@ -21,10 +21,11 @@ from fastopt.models.data.frames import (
 
 
 class Rows:
-    """`features` is a matrix or a table of columns; `vectors` holds y, weights, offset and groups.
+    """`features` is X, and `vectors` holds y, weights, offset and groups.
 
-    `columns` names the columns of a matrix that came from a frame. `kept` marks the original rows
-    that are left, and is None where none was dropped.
+    X is a matrix, a tuple of numeric columns, or a dictionary of any columns. `columns` has the
+    names for the first two, if they came from a frame. `kept` marks the original rows that are
+    left, and is None where none was dropped.
     """
 
     __slots__ = ("columns", "features", "kept", "vectors")
@@ -36,14 +37,15 @@ class Rows:
         self.kept: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return self.parts()[0].shape[0]
+        return (self.features if type(self.features) is np.ndarray else self.parts()[0]).shape[0]
 
     def __getitem__(self, rows: Any) -> "Rows":
         return self._rebuilt([take_rows(part, rows) for part in self.parts()])
 
     def parts(self) -> list[Any]:
-        table = self.features.values() if isinstance(self.features, dict) else [self.features]
-        return [*table, *self.vectors.values()]
+        X = self.features
+        columns = X.values() if type(X) is dict else X if type(X) is tuple else [X]
+        return [*columns, *self.vectors.values()]
 
     def join(self, other: "Rows") -> "Rows":
         """These rows, and then the other's."""
@@ -52,8 +54,9 @@ class Rows:
 
     def _rebuilt(self, parts: list[Any]) -> "Rows":
         split = len(parts) - len(self.vectors)
-        named = isinstance(self.features, dict)
-        features = dict(zip(self.features, parts[:split], strict=True)) if named else parts[0]
+        features = tuple(parts[:split]) if type(self.features) is tuple else parts[0]
+        if type(self.features) is dict:
+            features = dict(zip(self.features, parts[:split], strict=True))
         return Rows(features, dict(zip(self.vectors, parts[split:], strict=True)), self.columns)
 
 

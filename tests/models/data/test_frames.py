@@ -47,7 +47,11 @@ FRAMES = {
     "lazy polars": pl.LazyFrame(COLUMNS),
     "arrow": pa.table(COLUMNS),
     "arrow dictionary": pa.table(COLUMNS | {"town": pa.array(TOWN).dictionary_encode()}),
-    "arrow chunks": pa.concat_tables([pa.table(COLUMNS)[:9], pa.table(COLUMNS)[9:]]),
+    "arrow chunks": pa.table(
+        COLUMNS
+        | {"town": pa.chunked_array([pa.array(k).dictionary_encode() for k in np.split(TOWN, 50)])}
+        | {"size": pa.chunked_array(np.split(SIZE, 50))}
+    ),
     "dict": COLUMNS,
 }
 
@@ -89,6 +93,15 @@ def test_numbers_of_any_type_give_the_same_fit_at_any_length(types, rows):
     assert_allclose(result.predict(frame)[-3:], expected.predict(X[-3:]))
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame.convert_dtypes, pl.from_pandas])
+def test_a_frame_of_numbers_alone_names_or_drops_its_missing_values(library):
+    frame = library(pd.DataFrame({"a": DESIGN[:, 1], "b": np.where(AGE[5] == AGE, np.nan, AGE)}))
+    with pytest.raises(ValueError, match=f"'b' is missing .* row {np.argmax(AGE[5] == AGE)}"):
+        glm(frame, Y)
+    kept = AGE[5] != AGE
+    assert_same_fit(glm(frame, Y, missing="drop"), glm(DESIGN[kept][:, [1, 0]], Y[kept]))
+
+
 def test_a_dictionary_of_single_values_is_one_row():
     result = glm(FRAME, Y)
     assert_allclose(result.predict(FRAME.iloc[4].to_dict()), result.predict(FRAME[4:5]))
@@ -118,6 +131,7 @@ def test_a_sparse_matrix_gives_the_dense_fit(make):
 def test_categories_that_are_numbers_stay_categories():
     frame = pd.DataFrame({"a": AGE % 2, "b": AGE % 3})
     assert glm(frame.astype({"b": "category"}), Y).names[1:] == ["a", "b[T.1]", "b[T.2]"]
+    assert glm(pa.table(frame.astype({"b": "category"})), Y).names[2:] == ["b[T.1]", "b[T.2]"]
     assert glm(frame.astype("category"), Y).names[1:] == ["a[T.1]", "b[T.1]", "b[T.2]"]
     assert glm(frame[["b"]].astype("category"), Y).names[1:] == ["b[T.1]", "b[T.2]"]
 
