@@ -18,8 +18,20 @@ if TYPE_CHECKING:
 
 __all__ = ["NegativeBinomial", "Tweedie"]
 
-# In the order of the enumerations in kernels/likelihood.pxd.
-LINKS = ("logit", "probit", "cloglog", "log", "identity", "inverse", "inverse_squared", "sqrt")
+# Each link's λ in η = μ^λ, with 0 for the log and None for a link onto probabilities. All else
+# that Python knows of a link follows from it. The order is that of kernels/links.pxd.
+LINKS: dict[str, float | None] = {
+    "logit": None,
+    "probit": None,
+    "cloglog": None,
+    "log": 0,
+    "identity": 1,
+    "inverse": -1,
+    "inverse_squared": -2,
+    "sqrt": 0.5,
+}
+
+# As in kernels/deviances.pxd.
 BINOMIAL, MULTINOMIAL, GAUSSIAN, POWER, NEGATIVE_BINOMIAL = range(5)
 
 # Each name's default link, as in R, and the power of the mean in its variance.
@@ -27,6 +39,7 @@ NAMED: dict[str, tuple[str, float | None]] = {
     "binomial": ("logit", None),
     "multinomial": ("logit", None),
     "poisson": ("log", 1.0),
+    "negative_binomial": ("log", None),
     "gamma": ("inverse", 2.0),
     "gaussian": ("identity", 0.0),
     "inverse_gaussian": ("inverse_squared", 3.0),
@@ -94,7 +107,7 @@ class Family:
     classes: int = 0
     all_rows: bool = False  # whether the first class of a multinomial has a predictor too
     barrier: float = 0.0  # the weight of the log barrier that keeps means inside their domain
-    code: tuple[Any, ...] = field(init=False, repr=False, compare=False)
+    code: tuple[Any, ...] = field(init=False, repr=False, compare=False)  # see kernels/facts.pxd
 
     def __post_init__(self) -> None:
         theta = math.inf if self.theta is None else self.theta
@@ -105,8 +118,13 @@ class Family:
             distribution = NEGATIVE_BINOMIAL
         else:
             distribution = POWER if power else GAUSSIAN
-        link = LINKS.index(self.link)
-        code = (distribution, link, power, theta, self.barrier, self.classes, self.predictors)
+        canonical = self.link == "logit" or (
+            distribution in (GAUSSIAN, POWER) and self.exponent == 1 - power and not self.barrier
+        )
+        code = (
+            distribution, list(LINKS).index(self.link), power, theta, self.barrier, self.classes,
+            self.predictors, *self.responses[:2], canonical, self.is_linear, self.bounded,
+        )  # fmt: skip
         object.__setattr__(self, "code", code)
 
     def to_state(self) -> dict[str, Any]:
@@ -133,6 +151,51 @@ class Family:
         """Whether the deviance is quadratic in the coefficients."""
         return self.power == 0 and self.link == "identity"
 
+    @property
+    def exponent(self) -> float | None:
+        """The link's entry in `LINKS`."""
+        return LINKS[self.link]
+
+    @property
+    def responses(self) -> tuple[float, float, str]:
+        """The least and the greatest y, and the same in words."""
+        if self.classes:
+            return 0, self.classes - 1, f"a class below {self.classes}"
+        if self.name == "binomial":
+            return 0, 1, "between 0 and 1"
+        if self.power == 0:
+            return -math.inf, math.inf, "finite"
+        if (self.power or 1) >= 2:
+            return math.ulp(0), math.inf, "positive"
+        return 0, math.inf, "zero or positive"
+
+    @property
+    def bounded(self) -> bool:
+        """Whether some predictors give an invalid mean."""
+        if self.power == 0:
+            return self.exponent not in (0, 1, -1)
+        return self.exponent is not None if self.name == "binomial" else bool(self.exponent)
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The ends of the predictors whose mean is positive, or for a binomial a probability."""
+        if not self.exponent:
+            return -math.inf, 0 if self.bounded else math.inf
+        if self.name != "binomial":
+            return 0, math.inf
+        return (0, 1) if self.exponent > 0 else (1, math.inf)
+
+    @property
+    def may_escape(self) -> bool:
+        """Whether the link has a finite mean at an infinite predictor."""
+        return (self.exponent or 0) <= 0
+
+    def escapes(self, y: NDArray[np.float64]) -> NDArray[np.floating]:
+        """Return ±1 for each y that the mean nears only as η → ±∞, and otherwise 0."""
+        if self.exponent is None:
+            return (y == 1) * 1.0 - (y == 0)
+        return -1.0 * (y <= 0) if self.exponent == 0 else (y == 0) * float(self.exponent < 0)
+
     def with_all_rows(self) -> Family:
         """Return the multinomial in which every class has coefficients; others are unchanged."""
         return replace(self, all_rows=True) if self.classes else self
@@ -155,18 +218,12 @@ class Family:
 
     def complaint(self, chunk: Chunk) -> ValueError:
         """Return the error for a response that the family cannot produce, naming the row."""
-        y, advice = chunk.y, ""
+        if self.classes and chunk.offset is not None:
+            return ValueError("The multinomial family takes no offset.")
+        (least, most, domain), y, advice = self.responses, chunk.y, ""
+        wrong = (y < least) | (y > most) | (y % 1 != 0 if self.classes else False)
         if self.name == "binomial":
-            wrong, domain = (y < 0) | (y > 1), "between 0 and 1"
             advice = " For counts of successes, pass proportions with the trials as weights."
-        elif self.classes:
-            if chunk.offset is not None:
-                return ValueError("The multinomial family takes no offset.")
-            wrong, domain = ~np.isin(y, range(self.classes)), f"a class below {self.classes}"
-        elif (self.power or 1) >= 2:
-            wrong, domain = y <= 0, "positive"
-        else:
-            wrong, domain = y < 0, "zero or positive"
         row = int(wrong.argmax())
         return ValueError(
             f"y[{row}] is {y[row]:g}, but y must be {domain} in the {self.name} family.{advice}"
@@ -195,9 +252,7 @@ def _resolve(family: str | Tweedie | NegativeBinomial, link: str | None, classes
     elif isinstance(family, NegativeBinomial):
         theta = None if family.theta is None else float(family.theta)
         resolved = Family("negative_binomial", link or "log", theta=theta)
-    elif (name := _spelling(family)) == "negative_binomial":
-        resolved = Family(name, link or "log")
-    elif name in NAMED:
+    elif (name := _spelling(family)) in NAMED:
         default, power = NAMED[name]
         classes = max(classes, 2) if name == "multinomial" else 0
         resolved = Family(name, link or default, power, classes=classes)
@@ -206,7 +261,7 @@ def _resolve(family: str | Tweedie | NegativeBinomial, link: str | None, classes
 
     if resolved.name == "multinomial" and resolved.link != "logit":
         raise ValueError(f"The multinomial family has only the logit link, not {link!r}.")
-    if resolved.link in LINKS[:3] and resolved.name not in ("binomial", "multinomial"):
+    if resolved.exponent is None and resolved.name not in ("binomial", "multinomial"):
         raise ValueError(f"The {link} link is for the binomial family, not {resolved.name}.")
     return resolved
 

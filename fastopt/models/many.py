@@ -11,7 +11,6 @@ from _fastopt.arrays import as_double, as_real, require_finite
 from _fastopt.glm.chunk import Chunk
 from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.many import fit_many
-from _fastopt.glm.model import LocalModel
 from fastopt.batch import BatchResult, run_batch, warn_failures
 from fastopt.models.families import Family, NegativeBinomial, Tweedie, resolve
 from fastopt.models.irls import core
@@ -146,9 +145,8 @@ def _is_plain(family: Family, l2: float, rows: int, columns: int) -> bool:
     """Whether the loop alone makes the whole fit, and one fit is too small to use the threads."""
     if family.estimates_theta or (family.classes and l2):
         return False
-    bounded = LocalModel(Chunk(DenseDesign(np.empty((0, 0))), ()), family).bounded
     small = rows * ((columns + 20) * family.predictors) ** 2 < 1e9
-    return small and (not bounded or family.power == 2)
+    return small and (not family.bounded or family.power == 2)
 
 
 def _nears_limits(params: Any, se: Any, deviance: Any) -> Any:

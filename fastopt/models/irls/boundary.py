@@ -29,18 +29,9 @@ if TYPE_CHECKING:
 ABSURD = 1e30  # a deviance that only a start can have
 
 
-def _domain(family: Family) -> tuple[float, float]:
-    """The ends of the valid predictors, for a link that has any."""
-    if family.link == "log":
-        return -math.inf, 0
-    if family.name != "binomial":
-        return 0, math.inf
-    return (0, 1) if family.link in ("identity", "sqrt") else (1, math.inf)
-
-
 def _slack(chunk: Chunk, family: Family, beta: NDArray[np.float64]) -> float:
     """The least distance of a predictor from the edge."""
-    lowest, highest = _domain(family)
+    lowest, highest = family.domain
     eta = predictors_of(chunk, family, beta)[0]
     distances = np.minimum(eta - lowest, highest - eta)
     return float(np.min(distances, initial=math.inf, where=weights_of(chunk) > 0))
@@ -94,7 +85,7 @@ def _minimise_from_path(search: Search, path: list[NDArray[np.float64]]) -> bool
     change = path[-1] - path[-2] if len(path) > 1 else 0
     for share in (0.1, 0):
         search.beta = path[-1] + share * change
-        search.run(watches=search.family.link not in ("identity", "sqrt"), maxiter=100)
+        search.run(watches=search.family.may_escape, maxiter=100)
         if search.outcome != NOT_FINITE:
             break
     return search.outcome in (CONVERGED, DIVERGING)
@@ -115,9 +106,9 @@ def enter_domain(search: Search) -> float:
     search.begin(None)
     family, unit = search.family, search.model.unit
     model = model_of(search.data, family)
-    lowest, highest = _domain(family) if model.bounded or family.link == "inverse" else (-3, 3)
+    lowest, highest = family.domain if family.bounded or family.exponent == -1 else (-3, 3)
     for margin in (0.1 * unit, 1e-3 * unit, 1e-6 * unit, None):
-        if model.at(search.beta)[0] < (math.inf if model.bounded else ABSURD) or margin is None:
+        if model.at(search.beta)[0] < (math.inf if family.bounded else ABSURD) or margin is None:
             break
         distance = _Distance(search.data.sample, family)
         distance.search, distance.ends = search, (lowest + margin, highest - margin)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def fit_firth(search: Search) -> None:
     """Run the search on the penalised likelihood. Standard errors are from I at its minimum."""
     family = search.family
-    if family.name not in ("binomial", "multinomial", "poisson") or search.model.bounded:
+    if family.name not in ("binomial", "multinomial", "poisson") or family.bounded:
         raise ValueError(
             "firth=True is for the binomial family with the logit, probit or cloglog link, the "
             f"multinomial, and the Poisson with the log link; not {family.name} with {family.link}."

@@ -12,6 +12,7 @@ from fastopt.models.irls.search import (
     COLLINEAR,
     CONVERGED,
     DIVERGING,
+    MAX_ITERATIONS,
     NOT_FINITE,
     STALLED,
     Search,
@@ -39,16 +40,20 @@ class NonFiniteDesign(ValueError):
 
 def rescue(search: Search) -> None:
     """Take a search from the loop's outcome to a final status."""
-    if _is_sound(search) and not search.model.bounded:
+    if _is_sound(search) and not search.family.bounded:
         return
     from fastopt.models.irls import boundary, rank, separation
 
     find_start(search)
     if search.outcome == NOT_FINITE:
         return
-    if search.model.bounded and (search.outcome == BLOCKED or boundary.is_near(search)):
+    stopped = search.outcome == MAX_ITERATIONS and search.is_spent
+    doubtful = search.outcome != CONVERGED and not stopped
+    if search.family.bounded and (search.outcome == BLOCKED or boundary.is_near(search)):
         boundary.follow_barrier(search)
-    if search.outcome in (DIVERGING, STALLED, BLOCKED) and separation.find(search):
+        # Beside an edge, a fit that is running off to infinity may seem to have stopped.
+        doubtful = search.family.may_escape
+    if doubtful and separation.find(search):
         return
     if search.on_boundary:
         search.outcome = CONVERGED if search.outcome == CONVERGED else STALLED

@@ -115,7 +115,7 @@ class Search:
         if start is not None:
             if self.maxiter == 0 or self.sparse or model.at(start)[0] <= model.at(self.beta)[0]:
                 self.beta = start
-        elif self.data is not sample and not model.bounded:
+        elif self.data is not sample and not self.family.bounded:
             self._begin_from_sample(model)
 
     def _begin_from_sample(self, model: Model) -> None:
@@ -161,7 +161,7 @@ class Search:
             self._take_root()
 
     def _newton_step(self, model: Model) -> NewtonStep:
-        if not isinstance(model, RemoteModel) or model.bounded:
+        if not isinstance(model, RemoteModel) or self.family.bounded:
             return NewtonStep(model, self.view_ridge, self.free)
         step = CorrectedStep(model, self.view_ridge, self.free)
         step.sample = model_of(self.view.sample, self.family)

@@ -64,7 +64,9 @@ class Comparisons:
             counted = may_leave = counted & (np.arange(family.classes)[:, None] != y)
             gap = family.mean(eta.T).T
         else:
-            sign, gap = _ends(family, y, family.mean(eta[0]))
+            sign, gap = family.escapes(y), np.abs(np.maximum(y, 0) - family.mean(eta[0]))
+            if family.exponent:  # a power of η falls too slowly to show which rows are leaving
+                gap[:] = 0
             may_leave = counted & (sign != 0)
             self.sign = np.where(sign == 0, 1, sign)
         if suspicion.proof is None:
@@ -94,14 +96,6 @@ class Comparisons:
         chosen = np.arange(len(self.leaving))[:, None] == line
         scores = self.scores(chosen, slice(row, row + 1))
         return np.outer(scores, self.design.take(row, row + 1)).ravel()
-
-
-def _ends(family: Family, y: Array, mean: Array) -> tuple[NDArray[np.floating], Array]:
-    """Return each row's s, or 0 if a finite η reaches its y, and its distance from that end."""
-    if family.link in ("logit", "probit", "cloglog"):
-        return (y == 1) * 1.0 - (y == 0), np.abs(y - mean)
-    towards_zero = {"log": -1.0, "inverse": 1.0, "inverse_squared": 1.0}.get(family.link, 0.0)
-    return towards_zero * (y <= 0 if family.link == "log" else y == 0), mean
 
 
 @dataclass

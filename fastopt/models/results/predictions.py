@@ -115,7 +115,7 @@ class Predictor(NamedTuple):
 
 def mean_interval(family: Any, eta: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The image of intervals around η under the inverse link, within the family's means."""
-    if family.link in ("inverse", "inverse_squared", "sqrt"):
+    if family.exponent not in (None, 0, 1):
         # These links turn or have a pole at 0, so the interval stays on its own side.
         tiny = np.finfo(float).tiny
         ends = ends.clip(np.where(eta > 0, tiny, -np.inf), np.where(eta < 0, -tiny, np.inf))
@@ -123,6 +123,6 @@ def mean_interval(family: Any, eta: np.ndarray, ends: np.ndarray) -> np.ndarray:
         ends = np.array([np.minimum(first, second), np.maximum(first, second)])
     else:
         ends = family.mean(ends, True)
-    if family.power != 0 and family.link not in ("logit", "probit", "cloglog"):
+    if family.power != 0 and family.exponent is not None:
         ends.clip(0, 1 if family.name == "binomial" else None, out=ends)
     return ends

@@ -94,7 +94,7 @@ class Direct:
         """With `try_free`, matrix-free steps come first whatever the shape."""
         self.data, self.family = data, family
         self.model = core.model_of(data, family)
-        self.routine = not self.model.bounded and not family.estimates_theta
+        self.routine = not family.bounded and not family.estimates_theta
         remote = not isinstance(data, Chunk)
         self.use(gram=remote or (gram_pays(self.model, data.sample.design) and not try_free))
 

@@ -10,7 +10,6 @@ cimport cython
 from libc.math cimport NAN, copysign, sqrt
 from libc.string cimport memset
 
-from _fastopt.glm.family cimport is_linear
 from _fastopt.glm.model cimport Model
 from _fastopt.glm.preconditioner cimport Preconditioner
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
@@ -70,7 +69,7 @@ cdef class ConjugateStep(ProximalStep):
         cdef double enough = max(self.tolerance**3 * self.objective, self.rounding())
 
         # A step need be no more exact than the quadratic model that it minimises.
-        cdef double forcing = 0 if is_linear(&model.family) else sqrt(residual / self.objective)
+        cdef double forcing = 0 if model.family.linear else sqrt(residual / self.objective)
         cdef double target = max(min(forcing, 0.1) * residual, enough)
         while residual > target:
             if self.products >= self.budget:

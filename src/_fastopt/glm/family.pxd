@@ -13,10 +13,4 @@ cdef double predictor_unit(const Likelihood* family, Chunk chunk) noexcept nogil
 # Whether the family can produce every y.
 cdef bint admits(const Likelihood* family, Chunk chunk) noexcept nogil
 
-cdef bint is_canonical(const Likelihood* family) noexcept nogil
-
-# Whether the Hessian is constant.
-cdef bint is_linear(const Likelihood* family) noexcept nogil
-
-# Whether some predictors give an invalid mean.
-cdef bint is_bounded(const Likelihood* family) noexcept nogil
+cdef bint is_binomial(const Likelihood* family) noexcept nogil

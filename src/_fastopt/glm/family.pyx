@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from libc.math cimport NAN, fabs, isnan, lgamma, log, log1p, sqrt
+from libc.math cimport NAN, fabs, isnan, lgamma, log, log1p
 from libc.string cimport memcpy, memset
 from numpy cimport PyArray_DATA, PyArray_SIZE, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
 from _fastopt.glm.design cimport padded
-from _fastopt.kernels.likelihood cimport (
-    BINOMIAL, CLOGLOG, GAUSSIAN, IDENTITY, INVERSE, INVERSE_SQUARED, LOG, LOGIT, MULTINOMIAL,
-    NEGATIVE_BINOMIAL, POWER, PROBIT, SQRT, Link, Rows, Sums, invert_link, weigh_rows,
-)
+from _fastopt.kernels.deviances cimport BINOMIAL, GAUSSIAN, MULTINOMIAL, NEGATIVE_BINOMIAL
+from _fastopt.kernels.likelihood cimport Rows, Sums, invert_link, weigh_rows
+from _fastopt.kernels.links cimport IDENTITY, INVERSE, LOG, link_of
 from _fastopt.memory cimport allocate, release
 
 import_array()
@@ -21,57 +20,20 @@ cdef enum:
 
 
 cdef Likelihood unpack(tuple code) except *:
-    return Likelihood(code[0], code[1], code[2], code[3], code[4], code[5], code[6])
+    return Likelihood(
+        code[0], code[1], code[2], code[3], code[4], code[5], code[6], code[7], code[8], code[9],
+        code[10], code[11],
+    )
 
 
 cdef bint admits(const Likelihood* family, Chunk chunk) noexcept nogil:
-    cdef double lowest = chunk.response.lowest, highest = chunk.response.highest
-    if family.distribution == BINOMIAL:
-        return lowest >= 0 and highest <= 1
-    if family.distribution == MULTINOMIAL:
-        return (
-            lowest >= 0 and highest < family.classes and chunk.response.whole
-            and chunk.offset_data == NULL
-        )
-    return family.distribution == GAUSSIAN or (lowest > 0 if family.power >= 2 else lowest >= 0)
+    if family.classes and not (chunk.response.whole and chunk.offset_data == NULL):
+        return False
+    return chunk.response.lowest >= family.least and chunk.response.highest <= family.most
 
 
-cdef bint is_canonical(const Likelihood* family) noexcept nogil:
-    if family.distribution == GAUSSIAN:
-        return family.link == IDENTITY
-    if family.distribution == POWER and not family.barrier:
-        return family.power == (
-            1 if family.link == LOG
-            else 2 if family.link == INVERSE
-            else 3 if family.link == INVERSE_SQUARED
-            else 0
-        )
-    return family.link == LOGIT
-
-
-cdef bint is_linear(const Likelihood* family) noexcept nogil:
-    return family.distribution == GAUSSIAN and family.link == IDENTITY
-
-
-cdef bint is_bounded(const Likelihood* family) noexcept nogil:
-    if family.distribution == GAUSSIAN:
-        return family.link > INVERSE
-    return family.link >= (LOG if family.distribution == BINOMIAL else IDENTITY)
-
-
-cdef double link_of(Link link, double mean) noexcept nogil:
-    if link == LOGIT:
-        return log(mean) - log1p(-mean)
-    if link == PROBIT:
-        # Tukey's lambda approximation: this is only a start.
-        return 4.91 * (mean**0.14 - (1 - mean)**0.14)
-    if link == CLOGLOG:
-        return log(-log1p(-mean))
-    if link == LOG:
-        return log(mean)
-    if link == SQRT:
-        return sqrt(mean)
-    return mean if link == IDENTITY else 1 / mean if link == INVERSE else 1 / (mean * mean)
+cdef bint is_binomial(const Likelihood* family) noexcept nogil:
+    return family.distribution == BINOMIAL
 
 
 cdef double typical_mean(const Likelihood* family, Chunk chunk) noexcept nogil:

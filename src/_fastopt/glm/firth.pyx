@@ -13,11 +13,11 @@ from numpy cimport PyArray_DATA, import_array, ndarray
 from _fastopt.arrays cimport as_double, vector_from
 from _fastopt.glm.chunk cimport Chunk
 from _fastopt.glm.design cimport Block, padded
-from _fastopt.glm.family cimport unpack
+from _fastopt.glm.family cimport is_binomial, unpack
 from _fastopt.glm.model cimport EXPECTED, LocalModel, Model, Want
 from _fastopt.glm.step cimport DEFINITE, DEPENDENT, SINGULAR, NewtonStep
 from _fastopt.glm.sweep cimport NO_MATRIX, Sweep
-from _fastopt.kernels.likelihood cimport BINOMIAL, Likelihood, Rows, Sums, weigh_rows
+from _fastopt.kernels.likelihood cimport Likelihood, Rows, Sums, weigh_rows
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.kernels.vector cimport add_scaled, dot
 
@@ -75,7 +75,7 @@ cdef class Adjustment(Sweep):
         cdef Py_ssize_t i, at
         self.chunk.fill_rows(block.start, rows)
         weigh_rows(&self.family, rows, True, sums)
-        if self.family.distribution == BINOMIAL:
+        if is_binomial(&self.family):
             self.differentiate_weights(rows[0], z)
 
         self.design.read(block, z, self.stride)

@@ -10,10 +10,10 @@ from libc.string cimport memcmp, memcpy, memset
 from numpy cimport PyArray_DATA, import_array, ndarray
 
 from _fastopt.arrays cimport as_double, vector_from
-from _fastopt.glm.family cimport is_bounded, is_canonical, is_linear, predictor_unit
+from _fastopt.glm.family cimport is_binomial, predictor_unit
 from _fastopt.glm.model cimport EXPECTED, GRADIENT, OBSERVED, ROUGH, WEIGHTS
 from _fastopt.glm.step cimport DEFINITE, DEPENDENT, INDEFINITE, SINGULAR
-from _fastopt.kernels.likelihood cimport BINOMIAL, LOGIT, Response
+from _fastopt.kernels.likelihood cimport Response
 from _fastopt.kernels.vector cimport add_scaled, combine, scale
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
@@ -122,8 +122,7 @@ cdef class Irls:
         self.unit = predictor_unit(&self.model.family, self.model.chunk)
         self.prepared = False
         self.allows_rough = self.model.hessian_cost > 1.5 and not (
-            self.step.needs_digits or self.model.chunk.design.sparse
-            or is_linear(&self.model.family)
+            self.step.needs_digits or self.model.chunk.design.sparse or self.model.family.linear
         )
         self.step.forget()
 
@@ -218,7 +217,7 @@ cdef class Irls:
         less a shift. On other data too this usually saves a pass.
         """
         cdef const Response* y = &self.model.chunk.response
-        if self.model.family.distribution != BINOMIAL or self.model.family.link != LOGIT:
+        if not (is_binomial(&self.model.family) and self.model.family.canonical):
             return
         cdef double explained = self.step.decrease / y.total
         if y.whole and 0 < y.mean < 1 and explained < 0.8:
@@ -238,7 +237,7 @@ cdef class Irls:
             return True
         # True Newton steps stop shrinking only when they are rounding error.
         cdef bint newton = self.age == 0 and self.model.exact and not self.model.family.barrier
-        return self.previous_length <= length <= NOISE and (newton or is_linear(&self.model.family))
+        return self.previous_length <= length <= NOISE and (newton or self.model.family.linear)
 
     cdef bint may_finish(self) noexcept nogil:
         if self.model.on_sample:  # its last matrix is the first that all the rows will use
@@ -246,8 +245,8 @@ cdef class Irls:
         return self.condition != SINGULAR and (
             not self.informs
             or self.want == EXPECTED
-            or self.want == OBSERVED and is_canonical(&self.model.family)
-            or is_linear(&self.model.family)
+            or self.want == OBSERVED and self.model.family.canonical
+            or self.model.family.linear
         )
 
     cdef bint is_idle(self, double length) noexcept nogil:
@@ -267,7 +266,7 @@ cdef class Irls:
             self.condition = self.step.prepare(self.model)
 
         cdef bint newton = self.model.exact and (
-            self.want < EXPECTED or is_canonical(&self.model.family)
+            self.want < EXPECTED or self.model.family.canonical
         )
         self.error = 0.1 if not newton else 1e-5 if self.want == ROUGH else 0
         self.age = 0
@@ -306,7 +305,7 @@ cdef class Irls:
         cdef double cost = self.model.hessian_cost * (0.55 if self.allows_rough else 1)
         if self.step.matrix_free or self.condition != DEFINITE and distance > tol:
             return self.fresh()
-        if is_linear(&self.model.family):
+        if self.model.family.linear:
             return GRADIENT
         if distance <= tol and self.model.on_sample:
             return self.fresh()
@@ -347,7 +346,7 @@ cdef class Irls:
                 excess = objective - self.objective + t * promised
                 t *= min(0.5, max(0.1 if attempt < 5 else 1e-3, t * promised / (2 * excess)))
             else:
-                if t == 1 and is_bounded(&self.model.family) and not self.model.family.barrier:
+                if t == 1 and self.model.family.bounded and not self.model.family.barrier:
                     self.blocked_steps += 1
                 t *= 0.5 if attempt < 3 else 0.1 if attempt < 20 else 1e-8
             poll_interrupt()
@@ -359,7 +358,7 @@ cdef class Irls:
         self.objective = objective
         self.want = want
         # The expected information is for standard errors; the Hessian in hand steps better.
-        self.deferred = want == EXPECTED and not is_canonical(&self.model.family)
+        self.deferred = want == EXPECTED and not self.model.family.canonical
         self.previous_length = length
         self.at_null = False
         self.age += 1

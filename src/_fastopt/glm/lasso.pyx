@@ -10,7 +10,6 @@ from libc.math cimport copysign, fabs, isfinite, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from _fastopt.glm.face cimport Face
-from _fastopt.glm.family cimport is_canonical, is_linear
 from _fastopt.glm.model cimport OBSERVED, ROUGH, Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE, INDEFINITE
@@ -67,7 +66,7 @@ cdef class LassoStep(ProximalStep):
         self.face.forget()
         if model.kind == ROUGH and not self.is_definite(-LEAST_ROUGH_EIGENVALUE):
             return INDEFINITE
-        if model.kind == OBSERVED and not is_canonical(&model.family) and not self.make_convex():
+        if model.kind == OBSERVED and not model.family.canonical and not self.make_convex():
             return INDEFINITE
         return DEFINITE
 
@@ -106,7 +105,7 @@ cdef class LassoStep(ProximalStep):
         cdef double residual = self.residual()
 
         # A step need be no more exact than the quadratic model that it minimises, or than the fit.
-        cdef double forcing = max(0 if is_linear(&model.family) else 1e-10, self.tolerance**4)
+        cdef double forcing = max(0 if model.family.linear else 1e-10, self.tolerance**4)
         cdef double target = min(forcing, 0.01) * residual
         cdef double rate, best = residual
         for _ in range(MOST_SWEEPS):

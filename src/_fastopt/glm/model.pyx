@@ -7,9 +7,7 @@ from libc.string cimport memcpy
 from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty, vector_from
-from _fastopt.glm.family cimport (
-    admits, is_bounded, is_linear, null_start, predictor_unit, unpack,
-)
+from _fastopt.glm.family cimport admits, null_start, predictor_unit, unpack
 from _fastopt.glm.sweep cimport GRAM, NO_MATRIX, ROUGH_GRAM
 from _fastopt.kernels.likelihood cimport weigh_rows
 from _fastopt.kernels.vector cimport all_finite, scale
@@ -100,11 +98,6 @@ cdef class Model:
         """The size of a change in η that changes the mean by its own size."""
         return predictor_unit(&self.family, self.chunk)
 
-    @property
-    def bounded(self):
-        """Whether some coefficients give an invalid mean."""
-        return is_bounded(&self.family)
-
 
 cdef class LikelihoodSweep(Sweep):
     cdef void weigh(self, Block* block, Rows* rows, Sums* sums) noexcept nogil:
@@ -166,7 +159,7 @@ cdef class LocalModel(Model):
         # A sample's fit is within about √(p / rows) of the optimum. It saves the first few passes
         # unless the first one is the last, or the rows left out may leave the domain.
         cdef Py_ssize_t sampling = min(16, chunk.design.rows // max(1000, 60 * self.size))
-        if sampling >= 5 and not (is_linear(&self.family) or is_bounded(&self.family)):
+        if sampling >= 5 and not (self.family.linear or self.family.bounded):
             self.sampling = sampling
 
     cdef int evaluate(self, const double* beta, Want want) except -1 nogil:

@@ -10,7 +10,6 @@ from libc.string cimport memcpy
 from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty
-from _fastopt.glm.family cimport is_canonical
 from _fastopt.glm.model cimport GRADIENT, OBSERVED, ROUGH
 from _fastopt.kernels.vector cimport add_scaled, combine, dot, scale
 from _fastopt.linalg.blocks cimport is_blank
@@ -131,7 +130,7 @@ cdef class NewtonStep(Step):
         cdef Py_ssize_t size = self.size, i
         cdef double damping = 0, least = 1, pivot
         cdef bint doubtful = (
-            model.kind == ROUGH or model.kind == OBSERVED and not is_canonical(&model.family)
+            model.kind == ROUGH or model.kind == OBSERVED and not model.family.canonical
         )
         self.factor_curvature = model.curvature
         if model.exact:

@@ -6,11 +6,20 @@ Families of positive means are written in t = ln μ, and the chain rule takes th
 from libc.math cimport NAN
 
 from _fastopt.kernels.exp_log cimport vexp, vexpm1, vlog
-from _fastopt.kernels.likelihood cimport (
-    BINOMIAL, GAUSSIAN, IDENTITY, INVERSE, LOG, NEGATIVE_BINOMIAL, SQRT, Likelihood, Link,
+from _fastopt.kernels.facts cimport Likelihood
+from _fastopt.kernels.links cimport (
+    FAR, IDENTITY, INVERSE, LOG, SQRT, Chances, Mean, chances_of, mean_of, within,
 )
-from _fastopt.kernels.links cimport FAR, Chances, Mean, chances_of, mean_of, within
 from _fastopt.simd cimport both, filled, lane_bits, larger, less, magnitude, select, splat, vdouble
+
+
+cdef enum:
+    # As numbered in families.py.
+    BINOMIAL
+    MULTINOMIAL
+    GAUSSIAN
+    POWER  # variance μᵖ with p ≥ 1: Poisson, Gamma, inverse Gaussian, Tweedie
+    NEGATIVE_BINOMIAL
 
 
 cdef struct Terms:
@@ -27,7 +36,7 @@ cdef inline vdouble times_log(vdouble x, vdouble y) noexcept nogil:
 
 
 cdef inline Terms binomial(
-    Link link, double barrier, vdouble y, vdouble eta, vdouble e
+    int link, double barrier, vdouble y, vdouble eta, vdouble e
 ) noexcept nogil:
     cdef Chances p = chances_of(link, eta, e)
     cdef vdouble zero = filled(y, 0), failures = filled(y, 1) - y, saturated = zero
@@ -45,7 +54,7 @@ cdef inline Terms binomial(
     )
 
 
-cdef inline Terms gaussian(Link link, vdouble y, vdouble eta, vdouble e) noexcept nogil:
+cdef inline Terms gaussian(int link, vdouble y, vdouble eta, vdouble e) noexcept nogil:
     cdef vdouble residual = y - eta, first = filled(y, 1), second = filled(y, 0)
     cdef Mean mean
     if link != IDENTITY:
@@ -66,7 +75,7 @@ cdef inline Terms poisson(vdouble y, vdouble mu) noexcept nogil:
 
 
 cdef inline Terms tweedie(
-    double power, Link link, vdouble y, vdouble mu, vdouble eta
+    double power, int link, vdouble y, vdouble mu, vdouble eta
 ) noexcept nogil:
     cdef vdouble one = filled(y, 1), a = splat(1 - power), b = splat(2 - power)
     cdef vdouble u = y / mu, excess = u - one

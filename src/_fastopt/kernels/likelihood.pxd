@@ -1,35 +1,6 @@
 """A block of rows under a family and a link: deviance, score and curvature, from predictors."""
 
-cdef enum Distribution:
-    BINOMIAL
-    MULTINOMIAL
-    GAUSSIAN
-    POWER  # variance μᵖ with p ≥ 1: Poisson, Gamma, inverse Gaussian, Tweedie
-    NEGATIVE_BINOMIAL
-
-
-cdef enum Link:
-    LOGIT
-    PROBIT
-    CLOGLOG
-    LOG
-    # From here on the mean is a power of the predictor.
-    IDENTITY
-    INVERSE
-    INVERSE_SQUARED
-    SQRT
-
-
-cdef struct Likelihood:
-    Distribution distribution
-    Link link
-    double power
-    double theta
-    # Keeps means off the edge of their domain. It is a pseudo-count in each row where y counts,
-    # and otherwise adds −barrier · ln η to the loss.
-    double barrier
-    int classes
-    int predictors  # 1; for a multinomial, classes − 1 (the first class has η = 0) or classes
+from _fastopt.kernels.facts cimport Likelihood
 
 
 cdef struct Rows:

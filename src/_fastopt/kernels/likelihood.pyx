@@ -2,9 +2,9 @@
 
 from libc.math cimport INFINITY
 
-from _fastopt.kernels.deviances cimport Terms, unit_terms
+from _fastopt.kernels.deviances cimport BINOMIAL, MULTINOMIAL, POWER, Terms, unit_terms
 from _fastopt.kernels.exp_log cimport vexp, vlog1p
-from _fastopt.kernels.links cimport chances_of, exponential, mean_of
+from _fastopt.kernels.links cimport LOG, LOGIT, chances_of, exponential, mean_of
 from _fastopt.simd cimport (
     both, either, equal, filled, invert, lane_bits, lane_max, lane_numbers, lane_sum,
     lanes, larger, less, load, load_first, magnitude, select, smaller, splat, store, vdouble, zeros,
@@ -20,7 +20,7 @@ cdef inline vdouble load_rows(const double* values, Py_ssize_t i, Py_ssize_t cou
     return load_first(values + i, count - i)
 
 
-cdef inline void exponentiate(Link link, Rows rows) noexcept nogil:
+cdef inline void exponentiate(int link, Rows rows) noexcept nogil:
     """Leave the link's exponentials where the curvatures will go."""
     cdef Py_ssize_t i = 0
     while i < rows.count and link <= LOG:
@@ -51,6 +51,15 @@ cdef inline void weigh_single(
     sums.deviance += 2 * lane_sum(loss)
     sums.pearson += lane_sum(pearson)
     sums.curvature += lane_sum(total)
+
+
+cdef inline void weigh_known(
+    Likelihood family, int distribution, int link, double power, Rows rows, bint expected,
+    Sums* sums,
+) noexcept nogil:
+    """Given these as constants, the compiler drops every branch from the loop."""
+    family.distribution, family.link, family.power, family.barrier = distribution, link, power, 0
+    weigh_single(family, rows, expected, sums)
 
 
 cdef bint weigh_logistic(Rows rows, Sums* sums) noexcept nogil:
@@ -146,16 +155,15 @@ cdef void weigh_rows(
         # A product of 1000 factors up to 2 cannot overflow.
         if rows.weights == NULL and rows.count <= 2000 and weigh_logistic(rows[0], sums):
             return
-        # With these constants the compiler drops every branch from the loop.
-        weigh_single(Likelihood(BINOMIAL, LOGIT, 0, 0, 0, 0, 1), rows[0], True, sums)
+        weigh_known(family, BINOMIAL, LOGIT, 0, rows[0], True, sums)
     elif family.distribution == POWER and family.link == LOG and family.power == 1:
-        weigh_single(Likelihood(POWER, LOG, 1, 0, 0, 0, 1), rows[0], True, sums)
+        weigh_known(family, POWER, LOG, 1, rows[0], True, sums)
     else:
         weigh_single(family, rows[0], expected, sums)
 
 
 cdef void invert_link(const Likelihood* likelihood, const Rows* rows) noexcept nogil:
-    cdef Link link = likelihood.link
+    cdef int link = likelihood.link
     cdef Py_ssize_t i = 0
     while i < rows.count:
         eta = load(rows.eta + i)

@@ -1,10 +1,22 @@
 """Inverse links μ(η) on vectors, with two derivatives of ln μ. Nothing is clipped."""
 
+from libc.math cimport log, log1p, sqrt
+
 from _fastopt.kernels.exp_log cimport vexp, vexpm1, vlog, vlog1p, vlog1p_unit
-from _fastopt.kernels.likelihood cimport (
-    CLOGLOG, IDENTITY, INVERSE, INVERSE_SQUARED, LOG, LOGIT, PROBIT, Link,
-)
 from _fastopt.simd cimport filled, larger, less, magnitude, root, select, smaller, vdouble
+
+
+cdef enum:
+    # In the order of `LINKS` in families.py.
+    LOGIT
+    PROBIT
+    CLOGLOG
+    LOG
+    # From here on the mean is a power of the predictor.
+    IDENTITY
+    INVERSE
+    INVERSE_SQUARED
+    SQRT
 
 
 cdef enum:
@@ -29,11 +41,26 @@ cdef inline Chances chances(Mean yes, Mean no, vdouble log_yes, vdouble log_no) 
     return both
 
 
+cdef inline double link_of(int link, double mean) noexcept nogil:
+    """η(μ), as closely as a start needs it."""
+    if link == LOGIT:
+        return log(mean) - log1p(-mean)
+    if link == PROBIT:
+        return 4.91 * (mean**0.14 - (1 - mean)**0.14)  # Tukey's lambda approximation
+    if link == CLOGLOG:
+        return log(-log1p(-mean))
+    if link == LOG:
+        return log(mean)
+    if link == SQRT:
+        return sqrt(mean)
+    return mean if link == IDENTITY else 1 / mean if link == INVERSE else 1 / (mean * mean)
+
+
 cdef inline vdouble within(vdouble eta, double limit) noexcept nogil:
     return smaller(filled(eta, limit), larger(filled(eta, -limit), eta))
 
 
-cdef inline vdouble exponential(Link link, vdouble eta) noexcept nogil:
+cdef inline vdouble exponential(int link, vdouble eta) noexcept nogil:
     """The exponential that a link starts from. Its own loop runs faster than as part of a chain."""
     if link == LOGIT:
         return vexp(-magnitude(eta))
@@ -42,7 +69,7 @@ cdef inline vdouble exponential(Link link, vdouble eta) noexcept nogil:
     return vexp(within(eta, FAR)) if link <= LOG else eta
 
 
-cdef inline Mean mean_of(Link link, vdouble eta, vdouble e) noexcept nogil:
+cdef inline Mean mean_of(int link, vdouble eta, vdouble e) noexcept nogil:
     """The log link, and those where μ = ηᵠ. Here and below, e is `exponential(link, eta)`."""
     cdef vdouble one = filled(eta, 1)
     if link == LOG:
@@ -132,7 +159,7 @@ cdef inline Chances extreme_value(vdouble eta, vdouble u) noexcept nogil:
     )
 
 
-cdef inline Chances chances_of(Link link, vdouble eta, vdouble e) noexcept nogil:
+cdef inline Chances chances_of(int link, vdouble eta, vdouble e) noexcept nogil:
     if link == LOGIT:
         return logistic(eta, e)
     if link == PROBIT:

@@ -152,6 +152,17 @@ def test_separation_agrees_with_linear_programming(rng, family, link):
             assert core.fit(Pieces(X, y), family_of(y, family, link)).status == expected
 
 
+@pytest.mark.parametrize("link", ["inverse", "inverse_squared"])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_separation_under_inverse_links_along_any_direction(rng, family, link):
+    for _ in range(8):
+        x, empty = rng.random((60, 2)), np.arange(60) < 15
+        mean = ~empty / (1 + x.sum(axis=1))
+        y = rng.random(60) < 0.7 * mean if family == "binomial" else rng.poisson(1000 * mean)
+        X = np.column_stack([x, empty * rng.uniform(0.2, 3, 60)]) @ rng.normal(size=(3, 3)) + 1
+        assert fit(X, y * 1.0, family, link).status == Status.SEPARATED
+
+
 @pytest.mark.parametrize(
     ("family", "link", "y", "means"),
     [
