@@ -63,3 +63,26 @@ def test_a_non_finite_entry_is_named_wherever_it_is(dtype, bad):
 def test_a_conversion_that_cannot_fit_says_what_it_needed():
     with pytest.raises(MemoryError, match="8,192.0 GiB"):
         as_double(np.broadcast_to(1, (2**20, 2**20)), "a")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [[1, 2.5], (True, np.float64(-0.1))],
+        [[[2**53 + 1, -(2**63)]], [[2**63, 10**30]]],
+        [[0.1, np.float32(0.1)], [np.int8(3), Fraction(1, 3)]],
+        [[1.0, 2.0], np.array([3.0, 4.0])],
+        np.ones((1,) * 12).tolist(),
+        [[], []],
+    ],
+)
+def test_lists_and_objects_give_the_numbers_that_numpy_reads(values):
+    expected = np.array(values, float)
+    np.testing.assert_array_equal(as_real(values, "a"), expected, strict=True)
+    np.testing.assert_array_equal(as_real(np.array(values, object).T, "a"), expected.T, strict=True)
+
+
+@pytest.mark.parametrize("values", [[[1, 2], [3]], [[1], [2, 3]], [[1], 2], [1, [2]], [[1], []]])
+def test_ragged_lists_are_refused(values):
+    with pytest.raises(ValueError, match="a is not a rectangular array"):
+        as_real(values, "a")

@@ -5,6 +5,10 @@ import sys
 import numpy as np
 
 cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.string cimport memcpy
 from numpy cimport NPY_DOUBLE, NPY_FLOAT, NPY_FLOAT16, ndarray, npy_intp
 
@@ -12,6 +16,11 @@ from _fastopt.kernels.vector cimport all_finite
 from _fastopt.memory cimport require_memory
 
 cnp.import_array()
+
+cdef enum:
+    DEEPEST_LIST = 8
+
+cdef object float64 = np.float64
 
 
 cpdef ndarray as_real(object values, str name):
@@ -30,6 +39,9 @@ cpdef ndarray as_double(object values, str name):
 
 
 cdef ndarray plain_array(object values, str name):
+    cdef ndarray array = from_lists(values) if is_list(values) else None
+    if array is not None:
+        return array
     # A masked array exists only once numpy.ma is imported, which is too slow to do here.
     if isinstance(values, ndarray) and "numpy.ma" in sys.modules and np.ma.is_masked(values):
         raise TypeError(f"{name} has masked entries. Fill or drop them first.")
@@ -41,9 +53,71 @@ cdef ndarray plain_array(object values, str name):
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
 
+cdef inline bint is_list(object values) noexcept:
+    return type(values) is list or type(values) is tuple
+
+
+cdef ndarray from_lists(object values):
+    """Read a rectangular nest of plain numbers several times faster than NumPy, or return None."""
+    cdef npy_intp[DEEPEST_LIST] shape
+    cdef int ndim = 0
+    first = values
+    while is_list(first) and len(first) > 0 and ndim < DEEPEST_LIST:
+        shape[ndim] = len(first)
+        first = first[0]
+        ndim += 1
+    if not isinstance(first, (float, int)):
+        return None
+    cdef ndarray array = empty(ndim, shape, False)
+    return array if read_lists(values, ndim, shape, <double*>cnp.PyArray_DATA(array)) else None
+
+
+cdef double* read_lists(object values, int ndim, npy_intp* shape, double* out) noexcept:
+    """Return the end of what was written, or NULL if the lists do not have this shape."""
+    if not is_list(values) or PySequence_Fast_GET_SIZE(values) != shape[0]:
+        return NULL
+    cdef PyObject** items = PySequence_Fast_ITEMS(values)
+    if ndim == 1:
+        return read_numbers(shape[0], items, out)
+    cdef Py_ssize_t i
+    for i in range(shape[0]):
+        out = read_lists(<object>items[i], ndim - 1, shape + 1, out)
+        if out == NULL:
+            break
+    return out
+
+
+cdef double* read_numbers(Py_ssize_t n, PyObject** items, double* out) noexcept:
+    """Return `out + n`, or NULL at any item that is not a float, a bool or a 64-bit int."""
+    cdef int overflow = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        if items[i] == NULL:
+            return NULL
+        item = <object>items[i]
+        if type(item) is float or type(item) is float64:
+            out[i] = PyFloat_AS_DOUBLE(item)
+        elif type(item) is int or type(item) is bool:
+            out[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
+            if overflow:
+                return NULL
+        else:
+            return NULL
+    return out + n
+
+
 cdef ndarray converted(ndarray array, str name, bint single):
     cdef int kind = cnp.PyArray_TYPE(array)
+    cdef ndarray numbers
     if kind == cnp.NPY_OBJECT:
+        numbers = empty(cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), False)
+        array = cnp.PyArray_FROM_OF(array, cnp.NPY_ARRAY_CARRAY_RO)
+        if read_numbers(
+            cnp.PyArray_SIZE(array),
+            <PyObject**>cnp.PyArray_DATA(array),
+            <double*>cnp.PyArray_DATA(numbers),
+        ):
+            return numbers
         require_real_objects(array, name)
     elif cnp.PyTypeNum_ISCOMPLEX(kind):
         raise TypeError(f"{name} is complex, and fastopt works with real numbers only.")
