@@ -93,8 +93,9 @@ def race(sweep, job, ours, problem, arguments, methods):
     peers = {}
     for method in methods:
         # One that rounding stops short of six digits is timed to where it stops.
-        for peers[method] in candidates(method):
-            if is_accurate(peers[method]()):
+        for candidate in candidates(method):
+            peers[method] = candidate
+            if is_accurate(candidate()):
                 break
     check(ours())
     sweep(job, ours, peers, lambda result: np.testing.assert_allclose(result.x, best, atol=1e-4))
