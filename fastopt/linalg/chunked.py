@@ -11,7 +11,7 @@ import numpy as np
 from _fastopt.linalg.broadcast import Array
 from _fastopt.linalg.fits import add_gradients, compress, fit, noise_level, twofold_gradient
 from fastopt.chunks import Chunks
-from fastopt.linalg.least_squares import LstsqResult, checked_arrays, refuse
+from fastopt.linalg.lstsq_checks import checked_arrays, refuse
 
 
 class Summary(NamedTuple):
@@ -22,7 +22,8 @@ class Summary(NamedTuple):
     b_is_single: bool
 
 
-def fit_chunks(a: Any, b: Any, weights: Any, rcond: float | None) -> LstsqResult:
+def fit_chunks(a: Any, b: Any, weights: Any, rcond: float | None) -> tuple[Any, int, int]:
+    """Return what `fit` does, then the numbers of rows and of passes."""
     for name, value, allowed in (("a", a, (2,)), ("b", b, (1, 2)), ("weights", weights, (1,))):
         if getattr(value, "ndim", allowed[0]) not in allowed:
             expected = " or ".join(f"{ndim}-D" for ndim in allowed)
@@ -40,10 +41,7 @@ def fit_chunks(a: Any, b: Any, weights: Any, rcond: float | None) -> LstsqResult
     noise = noise_level(total.rows, n, total.a_is_single)
     single = total.a_is_single and total.b_is_single
     solution = fit(total.a, total.b, None, rcond, single, noise, gradient)
-    x, rss, rank, core = solution or refuse(total.a, total.b)
-    result = LstsqResult(x, rank, rss if x.ndim == 2 else rss[0], total.rows, core)
-    result.passes = chunks.passes
-    return result
+    return solution or refuse(total.a, total.b), total.rows, chunks.passes
 
 
 def summarise_chunk(a: Any, b: Any, weights: Any) -> Summary | None:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from _fastopt.linalg.broadcast import Array
 from _fastopt.linalg.call import as_square
+from _fastopt.linalg.determinants import stack_slogdet
 from _fastopt.linalg.parts import inertias, part_of
 from _fastopt.linalg.pivoted import Systems, decompose_systems
 from _fastopt.linalg.solve import invert, solve_systems
@@ -39,6 +40,8 @@ class Pivoted(Factor):
         return invert(self._matrices, "general", self.errors)
 
     def slogdet(self) -> Determinant:
+        if self._matrices is not None:
+            return Determinant(*stack_slogdet(self._matrices))
         both = part_of(self._systems, "sign and logarithm")
         return Determinant(both[..., 0][()], both[..., 1][()])
 
