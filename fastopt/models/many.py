@@ -14,6 +14,7 @@ from _fastopt.glm.many import fit_many
 from fastopt.batch import BatchResult, run_batch, warn_failures
 from fastopt.models.families import Family, NegativeBinomial, Tweedie, resolve
 from fastopt.models.irls import core
+from fastopt.models.solvers.shared import SharedDesign
 from fastopt.status import Status
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ def glm_many(
         classes=classes,
     )
     errors = []
+    shared = None if firth or maxiter == 0 else _shared_design(arrays, resolved, intercept, l2)
 
     def fit_alone(index: int) -> None:
         own: list[Any] = [None if array is None else array[index] for array in arrays]
@@ -125,7 +127,9 @@ def glm_many(
         fits.separated[index, fit.separated] = True
 
     def fit_slice(start: int, stop: int) -> None:
-        if start < stop and not firth and _is_plain(resolved, l2, rows, columns):
+        if shared is not None:
+            _fit_together(shared, arrays[1], arrays[3], fits, start, stop)
+        elif start < stop and not firth and _is_plain(resolved, l2, rows, columns):
             results = fits.params, fits.se, fits.deviance, fits.nit
             fit_many(arrays, resolved, intercept, l2, tol, maxiter, results, start, stop)
         part = slice(start, stop)
@@ -147,6 +151,33 @@ def _is_plain(family: Family, l2: float, rows: int, columns: int) -> bool:
         return False
     small = rows * ((columns + 20) * family.predictors) ** 2 < 1e9
     return small and (not family.bounded or family.power == 2)
+
+
+def _shared_design(
+    arrays: list[Any], family: Family, intercept: bool, l2: float
+) -> SharedDesign | None:
+    """The design, if its one factor can serve every fit and they are enough to repay a copy."""
+    X, _, weights, _ = arrays
+    differ = X.strides[0] or (weights is not None and weights.strides[0])
+    if differ or not family.is_linear or not 0 < X.shape[2] < len(X):
+        return None
+    shared = SharedDesign(X[0], None if weights is None else weights[0], family, intercept, l2)
+    return shared if shared.blank.status == Status.CONVERGED else None
+
+
+def _fit_together(
+    shared: SharedDesign, y: Any, offset: Any, fits: GLMBatch, start: int, stop: int
+) -> None:
+    """Fit items in parts that stay in cache, and leave `nit` at -1 for those that need more."""
+    step = max(192, 2**16 // y.shape[1])
+    with np.errstate(all="ignore"):
+        for first in range(start, stop, step):
+            part = slice(first, min(first + step, stop))
+            params, se, deviance = shared.fit(y[part] if offset is None else y[part] - offset[part])
+            done = np.isfinite(deviance)
+            places = first + np.flatnonzero(done)
+            fits.params[places], fits.se[places] = params[done], se[done]
+            fits.deviance[places], fits.nit[places] = deviance[done], 1
 
 
 def _nears_limits(params: Any, se: Any, deviance: Any) -> Any:

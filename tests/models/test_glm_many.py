@@ -61,6 +61,27 @@ def test_bad_items_do_not_affect_the_rest(rng):
     assert_array_equal(pickle.loads(pickle.dumps(fits)).se, fits.se)
 
 
+@pytest.mark.parametrize("l2", [0, 3.0])
+@pytest.mark.parametrize("gap", [1, 1e-2, 1e-6, 0])
+def test_gaussian_responses_on_one_design(rng, gap, l2):
+    X = rng.normal(size=(40, 3)) + 100
+    X[:, 2] = X[:, 0] + gap * rng.normal(size=40)
+    y, offset = rng.normal(size=(2, 8, 40))
+    y[1] += 1e9
+    y[2] = offset[2] + X[:, 1] + 1e-9 * y[2]
+    y[3] *= 1e-170
+    offset[3], y[4, 5] = 0, np.inf
+    given = {"family": "gaussian", "weights": rng.integers(0, 4, 40), "l2": l2}
+    with pytest.warns(ConvergenceWarning, match="6 of 8"):
+        fits = glm_many(X, y, offset=offset, **given)
+    assert fits.status[3] == fits.status[4] == Status.NOT_FINITE
+    assert np.isnan(fits.params[4]).all()
+    for i in 0, 1, 2, 5, 6, 7:
+        alone = fit(X, y[i], offset=offset[i], **given)
+        for name in ("params", "se", "deviance"):
+            assert_allclose(fits[name][i], getattr(alone, name), 1e-7 if gap == 1e-6 else 1e-10)
+
+
 def test_a_stored_batch_opens():
     fits = pickle.loads((Path(__file__).parents[1] / "samples/glm_batch.pickle").read_bytes())
     assert fits.success.all()
