@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from _fastopt.glm.dense import RotatedDesign
+from _fastopt.glm.packed import RotatedDesign
 from _fastopt.glm.products import product
 from _fastopt.glm.scores import cluster_sums, row_scores
 from _fastopt.glm.sweep import row_squares, weighted_gram

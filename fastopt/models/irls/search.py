@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from _fastopt.glm.dense import RotatedDesign
 from _fastopt.glm.irls import Irls
+from _fastopt.glm.packed import RotatedDesign
 from _fastopt.glm.step import CorrectedStep, NewtonStep, Step
 from fastopt.models.irls.sources import Data, RemoteModel, mapped, model_of
 

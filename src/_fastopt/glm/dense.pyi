@@ -1,8 +1,6 @@
 from numpy.typing import ArrayLike
 
-from _fastopt.glm.design import Design
-
-class PackedDesign(Design): ...
+from _fastopt.glm.packed import PackedDesign
 
 class DenseDesign(PackedDesign):
     def __init__(
@@ -11,6 +9,3 @@ class DenseDesign(PackedDesign):
         intercept: bool = True,
         like: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None: ...
-
-class RotatedDesign(PackedDesign):
-    def __init__(self, base: Design, rotation: ArrayLike) -> None: ...

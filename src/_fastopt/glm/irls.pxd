@@ -47,7 +47,6 @@ cdef class Irls:
     cdef int begin(self, const double* beta, Want want) except -1 nogil
     cdef int begin_from_sample(self, const double* beta, double tol) except -1 nogil
     cdef int iterate(self, double tol, Py_ssize_t maxiter) except -1 nogil
-    cdef void stretch(self) noexcept nogil
     cdef bint checks(self, bint wanted) noexcept nogil
     cdef bint is_close(self, double length, double tol) noexcept nogil
     cdef bint may_finish(self) noexcept nogil

@@ -5,16 +5,16 @@ the speed and not the answer. The loop handles ordinary fits; at the first sign 
 separation or an optimum on the boundary it returns, and Python looks into it.
 """
 
-from libc.math cimport INFINITY, ceil, fabs, isfinite, log, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memcmp, memcpy, memset
 from numpy cimport PyArray_DATA, import_array, ndarray
 
 from _fastopt.arrays cimport as_double, vector_from
-from _fastopt.glm.family cimport is_binomial, predictor_unit
+from _fastopt.glm.family cimport predictor_unit
 from _fastopt.glm.model cimport EXPECTED, GRADIENT, OBSERVED, ROUGH, WEIGHTS
+from _fastopt.glm.shortcuts cimport matrix_cost, renewal_pays, rough_pays, stretch_first_step
 from _fastopt.glm.step cimport DEFINITE, DEPENDENT, INDEFINITE, SINGULAR
-from _fastopt.kernels.likelihood cimport Response
-from _fastopt.kernels.vector cimport add_scaled, combine, scale
+from _fastopt.kernels.vector cimport add_scaled, combine
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
 
@@ -121,9 +121,7 @@ cdef class Irls:
             self.spread[j] = 0.25
         self.unit = predictor_unit(&self.model.family, self.model.chunk)
         self.prepared = False
-        self.allows_rough = self.model.hessian_cost > 1.5 and not (
-            self.step.needs_digits or self.model.chunk.design.sparse or self.model.family.linear
-        )
+        self.allows_rough = rough_pays(self.model) and not self.step.needs_digits
         self.step.forget()
 
     cdef int begin(self, const double* beta, Want want) except -1 nogil:
@@ -193,7 +191,7 @@ cdef class Irls:
                 return DIVERGING if self.idle_steps > 2 else BLOCKED
 
             if self.at_null and not close:
-                self.stretch()
+                stretch_first_step(self.model, self.step.decrease, self.direction)
 
             # How much of the error a step leaves: about the matrix's own relative error, until
             # steps with that matrix have shown it.
@@ -208,21 +206,6 @@ cdef class Irls:
                 self.allows_rough = self.deferred = self.at_null = False
                 self.begin(self.beta, self.fresh())
             poll_interrupt()
-
-    cdef void stretch(self) noexcept nogil:
-        """Turn the first step of a logistic fit into that of discriminant analysis.
-
-        From one mean π for all rows, Newton's step is least squares, which falls short. With R²
-        the share of variance it explains, the optimum for Gaussian classes is 1 / (1 − R²) as far,
-        less a shift. On other data too this usually saves a pass.
-        """
-        cdef const Response* y = &self.model.chunk.response
-        if not (is_binomial(&self.model.family) and self.model.family.canonical):
-            return
-        cdef double explained = self.step.decrease / y.total
-        if y.whole and 0 < y.mean < 1 and explained < 0.8:
-            self.direction[0] -= explained / 2 * (1 / y.mean - 1 / (1 - y.mean))
-            scale(self.model.size, 1 / (1 - explained), self.direction, self.direction)
 
     cdef bint checks(self, bint wanted) noexcept nogil:
         """A sample's troubles need not be the data's."""
@@ -302,26 +285,16 @@ cdef class Irls:
 
     cdef Want plan(self, double distance, double rate, double tol) noexcept nogil:
         """Choose the curvature for a pass that will be `distance` from the optimum."""
-        cdef double cost = self.model.hessian_cost * (0.55 if self.allows_rough else 1)
+        cdef double cost = matrix_cost(self.model, self.allows_rough)
         if self.step.matrix_free or self.condition != DEFINITE and distance > tol:
             return self.fresh()
         if self.model.family.linear:
             return GRADIENT
-        if distance <= tol and self.model.on_sample:
+        if distance > tol:
+            return self.fresh() if renewal_pays(cost, self.age, distance, rate, tol) else GRADIENT
+        if self.model.on_sample:
             return self.fresh()
-        if distance <= tol:
-            return EXPECTED if self.informs else GRADIENT if cost >= 1 else self.fresh()
-        if cost < 1:
-            return self.fresh()
-        if distance > 0.1 or rate > 0.5:
-            # No telling how far it is: spend as much on matrices as on the passes between them.
-            return self.fresh() if self.age + 1 >= cost or distance < 1e-3 else GRADIENT
-
-        # Count the passes to the end, at this matrix's rate and at a new one's.
-        cdef double digits = log(tol / distance)
-        cdef double reusing = ceil(digits / log(rate))
-        cdef double renewing = cost + ceil(digits / log(distance / 2))
-        return self.fresh() if renewing < reusing else GRADIENT
+        return EXPECTED if self.informs else GRADIENT
 
     cdef int search(self, Want want, double length) except -1 nogil:
         """Move along the step to a point that is valid and no worse. Return 0 if there is none."""

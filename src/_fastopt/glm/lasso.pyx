@@ -13,6 +13,7 @@ from _fastopt.glm.face cimport Face
 from _fastopt.glm.model cimport OBSERVED, ROUGH, Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE, INDEFINITE
+from _fastopt.kernels.pack cimport copy_block
 from _fastopt.kernels.vector cimport add_scaled, scale
 from _fastopt.linalg.cholesky cimport cholesky
 from _fastopt.memory cimport allocate, release
@@ -55,12 +56,11 @@ cdef class LassoStep(ProximalStep):
         release(self.dropped)
 
     cdef int prepare(self, Model model) except -1 nogil:
-        cdef Py_ssize_t i, j, size = self.size
+        cdef Py_ssize_t i, size = self.size
+        copy_block(size, size, model.hessian, 1, model.stride, self.gram, size)
         for i in range(size):
             self.curvature[i] = model.hessian[i * model.stride + i]
-            for j in range(i + 1):
-                self.gram[i * size + j] = model.hessian[i * model.stride + j]
-                self.gram[j * size + i] = model.hessian[i * model.stride + j]
+            memcpy(self.gram + i * size, model.hessian + i * model.stride, i * sizeof(double))
         if self.shifts:
             self.curvature[0] *= 2  # which holds the first intercept, and biases no step
         self.face.forget()

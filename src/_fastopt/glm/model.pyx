@@ -15,6 +15,9 @@ from _fastopt.memory cimport allocate, release
 
 import_array()
 
+# What an iteration costs however few the rows, in flops: about 3 µs.
+cdef double ITERATION_COST = 5e5
+
 
 cdef class Model:
     """The base serves a Python subclass, which defines `compute`.
@@ -152,9 +155,10 @@ cdef class LocalModel(Model):
         cdef double pairs = self.predictors * (self.predictors + 1) // 2
         cdef double row_cost = chunk.design.row_cost * (self.predictors + 1) / 2
         cdef double factor_cost = <double>self.size**3 / max(chunk.design.rows, 1)
+        row_cost += ITERATION_COST / max(chunk.design.rows, 1)
         # Against a barrier the curvature changes too fast for a matrix to be worth reusing.
         if not self.family.barrier:
-            self.hessian_cost = (pairs * chunk.design.gram_cost + factor_cost) / max(row_cost, 1)
+            self.hessian_cost = (pairs * chunk.design.gram_cost + factor_cost) / row_cost
 
         # A sample's fit is within about √(p / rows) of the optimum. It saves the first few passes
         # unless the first one is the last, or the rows left out may leave the domain.

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from _fastopt.glm.dense import PackedDesign
 from _fastopt.glm.design import Design
+from _fastopt.glm.packed import PackedDesign
 
 def row_squares(design: PackedDesign) -> NDArray[np.float64]: ...
 def weighted_sum(design: Design, weights: ArrayLike | None) -> NDArray[np.float64]: ...

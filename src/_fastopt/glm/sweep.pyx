@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
 
 from _fastopt.arrays cimport as_double, empty, vector_from
-from _fastopt.glm.dense cimport PackedDesign
+from _fastopt.glm.packed cimport PackedDesign
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.vector cimport add_scaled, dot, scale
 from _fastopt.linalg.streaming cimport fold_rows, fold_work, merge_factors

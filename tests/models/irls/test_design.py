@@ -6,9 +6,10 @@ from glm_problems import chunk_of, family_of, fit, problem, with_ones
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from _fastopt.glm.dense import DenseDesign, RotatedDesign
+from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.diagonal import moments
 from _fastopt.glm.model import Want
+from _fastopt.glm.packed import RotatedDesign
 from _fastopt.glm.sweep import weighted_gram, weighted_sum, weighted_triangle
 from fastopt.models.irls import core
 
