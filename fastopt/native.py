@@ -131,6 +131,13 @@ def bind_model(fun: Any, role: str, xdata: Any, count: int) -> Native | None:
     return _native(fun, role, (data.shape[:-1], count), data, data.shape[-1], np.empty(0, np.intp))
 
 
+def is_pointwise(fun: Any, xdata: np.ndarray, count: int) -> bool:
+    """Whether a bound model may be called on any stretch of its points, which have one axis."""
+    if not isinstance(fun, Compiled) or xdata.ndim != 1:
+        return False
+    return bool(fun.entries["model", (), count].pointwise)
+
+
 def _as_words(arg: Any, index: int, keep_integers: bool) -> np.ndarray:
     array = np.asarray(arg)
     if array.dtype.kind not in "biuf":

@@ -7,7 +7,7 @@ exception into a failure.
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -44,22 +44,30 @@ DOUBLES = types.CPointer(types.float64)
 ENTRY = types.intc(DOUBLES, types.intp, DOUBLES, types.intp, DOUBLES, types.CPointer(types.intp))
 
 
-def compile_entry(jitted: Any, role: str, *layout: Any) -> Any:
+class Entry(NamedTuple):
+    cfunc: Any
+    address: int
+    pointwise: bool  # it calls a model on one point at a time
+
+
+def compile_entry(jitted: Any, role: str, *layout: Any) -> Entry:
     """A cfunc that calls `jitted` in one role. Raises TypeError if the two do not suit."""
+    pointwise = role not in ROLES and not _needs_all_points(jitted.py_func, *layout)
     if role in ROLES:
         body = ROLES[role].format(x="frozen(carray(x, n))", args=_arguments(*layout))
     else:
-        body = _model(jitted.py_func, role, *layout)
+        body = _model(EACH_POINT if pointwise else ALL_POINTS, role, *layout)
     names = {**globals(), "f": jitted, "carray": numba.carray}
     exec(TEMPLATE.format(body), names)
     names["body"] = numba.njit(names["body"], error_model="numpy")
     try:
-        return numba.cfunc(ENTRY)(names["entry"])
+        entry = numba.cfunc(ENTRY)(names["entry"])
     except (NumbaError, TypeError) as error:
         raise TypeError(
             f"{jitted.__name__}{inspect.signature(jitted.py_func)} cannot be compiled as "
             f"{_expected(role, *layout)}. numba's reason is above."
         ) from error
+    return Entry(entry, entry.address, pointwise)
 
 
 def _expected(role: str, *layout: Any) -> str:
@@ -85,7 +93,7 @@ def _arguments(layout: tuple[tuple[str, int], ...]) -> str:
     return ", ".join(sources)
 
 
-def _model(function: Any, role: str, rows: tuple[int, ...], count: int) -> str:
+def _model(source: str, role: str, rows: tuple[int, ...], count: int) -> str:
     """Source that evaluates a model, or its gradient, at m points of one or `rows` coordinates."""
     fields = {
         "parameters": "".join(f"x[{j}], " for j in range(count)),
@@ -98,7 +106,7 @@ def _model(function: Any, role: str, rows: tuple[int, ...], count: int) -> str:
     if rows:
         fields["point"] = "(" + "".join(f"data[{k} * m + i], " for k in range(rows[0])) + ")"
         fields["points"] = f"frozen(carray(data, ({rows[0]}, m)))"
-    return (ALL_POINTS if _needs_all_points(function, rows, count) else EACH_POINT).format(**fields)
+    return source.format(**fields)
 
 
 def _needs_all_points(function: Any, rows: tuple[int, ...], count: int) -> bool:

@@ -64,8 +64,8 @@ def curve_fit(
     full_output : bool
         Return SciPy's ``(popt, pcov, infodict, mesg, ier)`` in place of the fit.
     **options
-        `loss`, `f_scale`, `ftol`, `xtol`, `gtol`, `max_nfev`, `maxfev` and `method`, as in
-        `least_squares`.
+        `loss`, `f_scale`, `callback`, `ftol`, `xtol`, `gtol`, `max_nfev`, `maxfev`, `method` and
+        `x_scale`, as in `least_squares`.
 
     Returns
     -------

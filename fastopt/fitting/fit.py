@@ -68,6 +68,7 @@ class CurveFit(Stored):
     success = True
     status = Status.CONVERGED
     _pickled_model: bytes | None = None
+    _sharp = True  # forward differences may not do for this model
 
     def __init__(
         self,
@@ -84,6 +85,7 @@ class CurveFit(Stored):
         self._open = self.__dict__.pop("undetermined")
         self._root = fitter.covariance_root()
         self._variance = fitter.variance
+        self._sharp = fitter.sharp
         self._bounds = bounds
         self.message = message
         self.model = model
@@ -243,14 +245,11 @@ class CurveFit(Stored):
 
     def _curve_deviation(self, x: Any, shape: tuple[int, ...]) -> Any:
         """The standard error √(gᵀ cov g) of the curve, whose gradient in the parameters is g."""
-        n = len(self.x)
         if self._variance == np.inf or 0 in shape:
             return np.full(shape, np.inf)
-        fitter = Fitter(model_residuals(self.model, None, x, n, shape), self._bounds)
+        fitter = Fitter(model_residuals(self.model, None, x, len(self.x), shape), self._bounds)
         with np.errstate(all="ignore"):
-            fitter.linearize(self.x)
-        spread = fitter.jacobian() @ self._root.reshape(n, n)
-        return np.hypot.reduce(spread, axis=1, initial=0).reshape(shape)[()]
+            return fitter.deviations(self.x, self._root, self._sharp).reshape(shape)[()]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "CurveFit":
         # A copy keeps a model that a pickle would have to drop.

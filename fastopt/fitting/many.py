@@ -49,7 +49,7 @@ def curve_fit_many(
     sigma : float or array_like, optional
         The standard deviations of the observations: anything that broadcasts to `Y`.
     absolute_sigma, bounds, jac, **options
-        As in `curve_fit`.
+        As in `curve_fit`, except that there is no `callback`.
     progress : bool
         Show a progress bar (needs tqdm).
 
@@ -86,6 +86,8 @@ def curve_fit_many(
             require_finite(sigma, "sigma")
         sigma = _rows(sigma, batch, (m,), "sigma")
     jac = read_jacobian(jac)
+    if options.get("callback") is not None:
+        raise TypeError("curve_fit_many takes no callback. Use progress=True to watch it.")
 
     arrays = _outputs(math.prod(batch), x=n, value=1, se=n, cov=n * n)
     arrays["x0"] = _rows(start, batch, (n,), "p0")
@@ -101,7 +103,7 @@ def curve_fit_many(
     if not native and callable(f):
         f = functools.partial(call_on_points, f)
     with np.errstate(all="ignore"):
-        _solve(worker, native, arrays, point_shape, progress)
+        _solve(worker, native and not callable(options.get("loss")), arrays, point_shape, progress)
     result = _result(arrays, batch, x=(n,), se=(n,), cov=(n, n), cost=())
     warn_failures(result, expected=(Status.MAX_EVALUATIONS,))
     return result

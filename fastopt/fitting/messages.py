@@ -35,6 +35,7 @@ BY_STATUS = {
         "No step lowers the cost, yet this is not a minimum: the model is flat in a parameter "
         "here, or is not smooth. Try a closer start, or bounds."
     ),
+    Status.STOPPED: "The callback raised StopIteration.",
     Status.NOT_FINITE: "The Jacobian is not finite. Give bounds that keep the model defined.",
 }
 
@@ -42,6 +43,6 @@ BY_STATUS = {
 def explain(fitter: Fitter, status: Status) -> str:
     if fitter.raised:
         return RAISED
-    if status == Status.MAX_EVALUATIONS:
+    if status in (Status.MAX_EVALUATIONS, Status.STOPPED):
         return BY_STATUS[status]
     return BY_REASON.get(fitter.driver.state.reason) or BY_STATUS[status]

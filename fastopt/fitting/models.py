@@ -8,7 +8,7 @@ import numpy as np
 from _fastopt.arrays import as_double
 from _fastopt.fitting.residuals import NativeResiduals, PythonModel, Residuals
 from fastopt.fitting.settings import Bounds, read_bounds
-from fastopt.native import bind_model, is_native
+from fastopt.native import bind_model, is_native, is_pointwise
 
 
 def named_parameters(f: Any) -> list[str]:
@@ -64,7 +64,8 @@ def model_residuals(f: Any, jac: Any, xdata: Any, n: int, shape: tuple[int, ...]
     points = xdata.reshape(*xdata.shape[:extra], -1)
     function = bind_model(f, "model", points, n)
     assert function is not None
-    return NativeResiduals(function, bind_model(jac, "model_gradient", points, n), n)
+    derivative = bind_model(jac, "model_gradient", points, n)
+    return NativeResiduals(function, derivative, n, is_pointwise(f, points, n))
 
 
 def require_positive(sigma: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,24 @@ from _fastopt.arrays import as_double, require_finite
 from _fastopt.fitting.fitter import Fitter
 from _fastopt.fitting.residuals import Residuals
 from _fastopt.fitting.squares import LOSSES
+from fastopt.optimize.observer import Observer, wants_result
+from fastopt.optimize.result import Result
 
 Bounds = tuple[np.ndarray, np.ndarray]
 
 # SciPy's names. There is one algorithm here, which does the work of all three.
 METHODS = (None, "lm", "trf", "dogbox")
+
+# SciPy's options that have no place here, and what to do instead.
+_STEPS = "Leave it out: each difference step is fitted to the model's curvature and noise."
+_DENSE = "The Jacobian is dense here. Leave it out, or use SciPy for a large sparse problem."
+ADVICE = {
+    **dict.fromkeys(["diff_step", "epsfcn"], _STEPS),
+    **dict.fromkeys(["jac_sparsity", "tr_solver", "tr_options"], _DENSE),
+    "verbose": "Give a callback that prints, or read the result's message.",
+    "workers": "curve_fit runs a compiled model on all threads.",
+}
+OPTIONS = "The options are method, loss, f_scale, x_scale, callback, ftol, xtol, gtol and max_nfev."
 
 
 def read_start(x0: Any, name: str) -> np.ndarray:
@@ -75,11 +89,14 @@ def require_inside(start: np.ndarray, bounds: Bounds | None, name: str) -> None:
 def make_fitter(
     residuals: Residuals,
     bounds: Bounds | None,
-    absolute: bool = False,
+    absolute: bool,
+    /,
     *,
     method: str | None = None,
-    loss: str = "linear",
+    loss: str | Callable[..., Any] = "linear",
     f_scale: float = 1.0,
+    x_scale: Any = None,
+    callback: Callable[..., Any] | None = None,
     ftol: float | None = None,
     xtol: float | None = None,
     gtol: float | None = None,
@@ -87,18 +104,19 @@ def make_fitter(
     maxfev: int | None = None,
     **unknown: Any,
 ) -> Fitter:
-    if unknown:
-        raise TypeError(
-            f"There is no option {', '.join(unknown)}. The options are method, loss, f_scale, "
-            "ftol, xtol, gtol and max_nfev; scales and difference steps are found automatically."
-        )
+    for name in unknown:
+        raise TypeError(f"There is no option {name}. {ADVICE.get(name, OPTIONS)}")
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
-    if loss not in LOSSES:
-        raise ValueError(f"loss must be one of {LOSSES}, not {loss!r}.")
+    if loss not in LOSSES and not callable(loss):
+        raise ValueError(f"loss must be a function or one of {LOSSES}, not {loss!r}.")
     if not 0 < f_scale < math.inf:
         raise ValueError(f"f_scale must be positive and finite, not {f_scale}.")
+    if x_scale is not None:
+        _check_scales(x_scale, residuals.n)
     fitter = Fitter(residuals, bounds, loss, f_scale, bool(absolute))
+    if callback is not None:
+        fitter.driver.observer = _observer(fitter, callback)
 
     for name, tolerance in (("ftol", ftol), ("xtol", xtol), ("gtol", gtol)):
         if tolerance is not None:
@@ -114,3 +132,28 @@ def make_fitter(
             raise ValueError(f"The limit on evaluations must be at least 1, not {budget}.")
         fitter.driver.maxfun = fitter.driver.maxiter = int(min(budget, sys.maxsize))
     return fitter
+
+
+def _check_scales(x_scale: Any, n: int) -> None:
+    """A fit takes the same path in any units, so a valid `x_scale` changes nothing."""
+    if isinstance(x_scale, str):
+        valid = x_scale == "jac"
+    else:
+        scales = as_double(x_scale, "x_scale")
+        valid = scales.shape in ((), (n,)) and bool(np.all((scales > 0) & (scales < np.inf)))
+    if not valid:
+        raise ValueError(f"x_scale must be 'jac', or one or {n} positive numbers, not {x_scale!r}.")
+
+
+def _observer(fitter: Fitter, callback: Callable[..., Any]) -> Callable[[Any], bool]:
+    """The driver's observer for a callback in either of SciPy's forms."""
+    if not callable(callback) or not wants_result(callback):
+        return Observer(callback, False, False, None)
+
+    def report(intermediate_result: Result) -> None:
+        # To a minimiser `fun` is the cost, and here it is the residuals.
+        now = fitter.fields()
+        fields = {name: now[name] for name in ("x", "cost", "fun", "nit", "nfev")}
+        callback(intermediate_result=Result(**fields))
+
+    return Observer(report, False, False, None)

@@ -27,14 +27,9 @@ def least_squares(
     bounds: Any = None,
     args: Any = (),
     kwargs: Mapping[str, Any] | None = None,
-    loss: str = "linear",
+    loss: str | Callable[..., Any] = "linear",
     f_scale: float = 1.0,
-    ftol: float | None = None,
-    xtol: float | None = None,
-    gtol: float | None = None,
-    max_nfev: int | None = None,
-    maxfev: int | None = None,
-    method: str | None = None,
+    **options: Any,
 ) -> Result:
     """Minimise a sum of squared residuals by Levenberg-Marquardt.
 
@@ -53,16 +48,25 @@ def least_squares(
         Each side is a number or n numbers. Equal bounds fix a parameter.
     args, kwargs : optional
         Passed to `fun` and `jac`.
-    loss : {"linear", "soft_l1", "huber", "cauchy", "arctan"}
-        The cost is ``0.5 * f_scale**2 * sum(loss((r / f_scale)**2))``, as in SciPy.
+    loss : {"linear", "soft_l1", "huber", "cauchy", "arctan"} or callable
+        The cost is ``0.5 * f_scale**2 * sum(loss((r / f_scale)**2))``, as in SciPy. A function
+        takes an array z and returns three rows: the loss and its first two derivatives.
     f_scale : float
         The size of residual at which a robust loss begins to discount.
+
+    Other Parameters
+    ----------------
+    callback : callable, optional
+        Called after each iteration as ``callback(x)``, or as ``callback(intermediate_result)``
+        with `x`, `cost`, `fun`, `nit` and `nfev`. It may raise `StopIteration`.
     ftol, xtol, gtol : float, optional
         SciPy's tests, to stop earlier than the default rule, which is free of scale.
     max_nfev, maxfev : int, optional
         A hard limit on the calls of `fun`, those for differences included.
     method : {"lm", "trf", "dogbox"}, optional
         Accepted for SciPy's sake. All three run the same algorithm.
+    x_scale : "jac" or array_like, optional
+        Accepted for SciPy's sake. The scales always come from the Jacobian.
 
     Returns
     -------
@@ -96,18 +100,7 @@ def least_squares(
         if first is None or np.size(first) == 0:
             raise ValueError(f"fun must return at least one residual, not {first!r}.")
         residuals = PythonResiduals(fun, jac, args, len(start), np.shape(first), first)
-        fitter = make_fitter(
-            residuals,
-            limits,
-            method=method,
-            loss=loss,
-            f_scale=f_scale,
-            ftol=ftol,
-            xtol=xtol,
-            gtol=gtol,
-            max_nfev=max_nfev,
-            maxfev=maxfev,
-        )
+        fitter = make_fitter(residuals, limits, False, loss=loss, f_scale=f_scale, **options)
         status = Status(fitter.run(start))
 
     fields = fitter.fields()
@@ -122,6 +115,6 @@ def least_squares(
         optimality=fitter.driver.state.point()[2],
         active_mask=(x >= limits[1]) * 1 - (x <= limits[0]) if limits else np.zeros(len(x), int),
     )
-    if status not in (Status.CONVERGED, Status.MAX_EVALUATIONS):
+    if status not in (Status.CONVERGED, Status.MAX_EVALUATIONS, Status.STOPPED):
         warn_unconverged(result.message)
     return result

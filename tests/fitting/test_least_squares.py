@@ -111,7 +111,12 @@ def test_equal_bounds_fix_a_parameter():
     assert_allclose(result.se, [*free.se, 0], rtol=1e-6)
 
 
-@pytest.mark.parametrize("loss", ["soft_l1", "huber", "cauchy", "arctan"])
+def geman_mcclure(z):
+    return np.array([z / (1 + z), (1 + z) ** -2, -2 * (1 + z) ** -3])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("loss", ["soft_l1", "huber", "cauchy", "arctan", geman_mcclure])
 def test_robust_losses_match_scipy(loss):
     y = Y + 3 * (np.arange(40) % 9 == 4)
     settings = {"loss": loss, "f_scale": 0.03, "args": (y,)}
@@ -119,6 +124,37 @@ def test_robust_losses_match_scipy(loss):
     theirs = scipy.optimize.least_squares(decay, BEST, decay_jacobian, **settings, **TIGHT)
     assert_allclose(result.x, theirs.x, rtol=1e-6)
     assert_allclose(result.cost, theirs.cost, rtol=1e-10)
+
+
+def test_a_loss_function_gives_the_errors_of_the_named_one():
+    def cauchy(z):
+        return [np.log1p(z), 1 / (1 + z), -1 / (1 + z) ** 2]
+
+    own, named = (least_squares(decay, BEST, loss=k, f_scale=0.03) for k in (cauchy, "cauchy"))
+    assert_allclose(own.cov, named.cov, rtol=1e-5)
+
+
+def test_both_forms_of_callback_see_each_iteration_and_can_stop():
+    points, seen = [], []
+    result = least_squares(decay, [1, 1, 1], callback=points.append)
+    assert len(points) == result.nit
+    assert_array_equal(points[-1], result.x)
+
+    def callback(intermediate_result):
+        seen.append(intermediate_result)
+        if intermediate_result.nit == 2:
+            raise StopIteration
+
+    result = least_squares(decay, [1, 1, 1], callback=callback)
+    assert result.status == Status.STOPPED and "StopIteration" in result.message
+    assert_array_equal([step.x for step in seen], points[:2])
+    assert_array_equal(seen[0].fun, decay(seen[0].x))
+    assert_allclose(seen[0].cost, seen[0].fun @ seen[0].fun / 2)
+
+
+@pytest.mark.parametrize("x_scale", ["jac", 1e3, [1, 1e-3, 10]])
+def test_x_scale_is_accepted(x_scale):
+    assert_allclose(least_squares(decay, [1, 1, 1], x_scale=x_scale).x, BEST, rtol=1e-7)
 
 
 def test_a_wild_outlier_does_not_hide_the_rest():
@@ -308,6 +344,12 @@ def test_an_exception_comes_out_unchanged():
         ({"bounds": (1, 0)}, ValueError, "no number meets"),
         ({"bounds": [(0, 2)] * 3}, ValueError, "pair"),
         ({"loss": "l1"}, ValueError, "soft_l1"),
+        ({"loss": lambda z: z}, ValueError, r"shape \(40,\), not \(3, 40\)"),
+        ({"loss": lambda z: [z, -z, z]}, ValueError, "negative"),
+        ({"x_scale": [1, 0, 1]}, ValueError, "positive"),
+        ({"callback": 3}, TypeError, "callback must be a function"),
+        ({"diff_step": 1e-3}, TypeError, "no option diff_step. Leave it out"),
+        ({"tolerance": 1e-3}, TypeError, "no option tolerance. The options are"),
         ({"f_scale": 0}, ValueError, "f_scale"),
         ({"ftol": np.nan}, ValueError, "ftol"),
         ({"max_nfev": 0}, ValueError, "at least 1"),

@@ -46,6 +46,28 @@ def test_each_fit_is_the_fit_alone_on_any_thread_count(curves, on_each_thread_co
         assert (fits.cost[index], fits.nfev[index]) == (alone.cost, alone.nfev)
 
 
+def test_threads_share_the_points_of_one_fit(rng, on_each_thread_count):
+    t = np.linspace(0, 4, 20_011)
+    y = 2 * np.exp(-t) + 1 + 0.02 * rng.normal(size=len(t))
+    serial, fit = on_each_thread_count(lambda: curve_fit(decay, t, y))
+    assert_array_equal(serial.cov, fit.cov)
+    assert_allclose(fit.fun + y, fit["a"] * np.exp(-fit["b"] * t) + fit["c"], rtol=1e-14)
+    with pytest.raises(RuntimeError, match="raised an exception"):
+        curve_fit(decay, t, y, [2e6, 1, 1])
+
+
+def test_a_loss_function_serves_a_batch_and_its_errors_come_out(curves):
+    def cauchy(z):
+        return [np.log1p(z), 1 / (1 + z), -1 / (1 + z) ** 2]
+
+    own, named = (curve_fit_many(decay, T, curves[:4], loss=k) for k in (cauchy, "cauchy"))
+    assert_allclose(own.x, named.x, rtol=1e-6)
+    with pytest.raises(ZeroDivisionError):
+        curve_fit_many(decay, T, curves[:4], loss=lambda z: 1 / 0)
+    with pytest.raises(TypeError, match="no callback"):
+        curve_fit_many(decay, T, curves[:4], callback=print)
+
+
 @pytest.mark.parametrize("model", [decay, decay.py_func, lambda t, a, b, c: a * np.exp(-b * t) + c])
 def test_each_fit_may_have_its_own_points_start_and_sigma(model, curves, rng):
     t, starts = T + rng.uniform(0, 0.01, (6, 50)), rng.uniform(0.5, 1, (6, 3))

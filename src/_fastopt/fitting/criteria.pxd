@@ -6,7 +6,7 @@
 from libc.math cimport fabs
 
 from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
-from _fastopt.fitting.losses cimport LINEAR
+from _fastopt.kernels.misfit cimport LINEAR
 from _fastopt.optimize.state cimport State
 
 

@@ -2,14 +2,17 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, fabs, isfinite, isinf, sqrt
 from libc.string cimport memset
 
+import numpy as np
+
 from _fastopt.arrays cimport empty, vector_from
-from _fastopt.fitting.losses cimport LINEAR, loss_softening, loss_weight
 from _fastopt.fitting.residuals cimport Residuals
 from _fastopt.fitting.subproblem cimport DEPENDENT, FREE, HELD
-from _fastopt.kernels.vector cimport norm, scale
+from _fastopt.kernels.misfit cimport LINEAR, ROOT_WEIGHT, SOFTENING
+from _fastopt.kernels.vector cimport add_scaled, norm, scale
 from _fastopt.linalg.triangular cimport substitute
 from _fastopt.optimize.state cimport PLAIN
 from _fastopt.status cimport CONVERGED, NOT_FINITE
@@ -25,7 +28,7 @@ cdef class Fitter:
     """`bounds` is None or (lower, upper), each with n entries."""
 
     def __init__(
-        self, Residuals residuals, bounds=None, str loss="linear", f_scale=1.0, absolute=False
+        self, Residuals residuals, bounds=None, loss="linear", f_scale=1.0, absolute=False
     ):
         cdef Py_ssize_t n = residuals.n
         self.squares = SumOfSquares(residuals, bounds, loss, f_scale)
@@ -44,7 +47,7 @@ cdef class Fitter:
         cdef int status = self.driver.solve(x0)
         # The caller's own tests end a run before its last Jacobian has been factorised.
         cdef bint reviewed = status == CONVERGED and self.driver.state.reason == PLAIN
-        self.estimate(reviewed and not self.method.curved)
+        self.estimate(reviewed and not (self.method.curved or self.method.softened))
         return NOT_FINITE if self.squares.residuals.raised() else status
 
     cdef int estimate(self, bint factorized) except -1 nogil:
@@ -137,15 +140,40 @@ cdef class Fitter:
             scale(m, size, self.squares.columns + j * m, out + j * m)
         return columns.T
 
-    def linearize(self, const double[::1] x):
-        """Evaluate the residuals and an accurate Jacobian at x, without fitting."""
+    def deviations(self, const double[::1] x, const double[::1] root, bint sharp):
+        """Return the standard error of each residual at x, given a `covariance_root`."""
+        cdef Py_ssize_t n = self.squares.n, m = self.squares.m, i, j, k
+        cdef double* along = self.squares.latest
+        cdef double weight, unit = DBL_MIN  # keeps the squares in range
         self.driver.state.begin(&x[0])
-        if self.squares.linearized and self.squares.sharpen(0):
+        if sharp and self.squares.linearized and self.squares.sharpen(0):
             self.squares.linearize(self.driver.state.here.x, self.driver.state.here.g)
+        if not self.squares.linearized:
+            return np.full(m, NAN)
+
+        cdef cnp.ndarray result = np.zeros(m)
+        cdef double* out = <double*>cnp.PyArray_DATA(result)
+        for j in range(n):
+            unit = max(unit, self.squares.about[j].norm * norm(n, &root[j * n]))
+        for k in range(n):
+            memset(along, 0, m * sizeof(double))
+            for j in range(k + 1):
+                weight = root[j * n + k] * self.squares.about[j].norm / unit
+                add_scaled(m, weight, self.squares.columns + j * m, along)
+            for i in range(m):
+                out[i] += along[i] * along[i]
+        for i in range(m):
+            out[i] = unit * sqrt(out[i])
+        return result
 
     def covariance_root(self):
         """Return the n² entries of U, where U Uᵀ is a generalised inverse that gives `cov`."""
         return vector_from(self.squares.n * self.squares.n, self.root)
+
+    @property
+    def sharp(self):
+        """Whether the last Jacobian was better than forward differences."""
+        return self.squares.was_sharp
 
     @property
     def raised(self):
@@ -167,7 +195,7 @@ cdef void mark_undetermined(Fitter self) noexcept nogil:
                     self.undetermined[i] = True
 
 
-cdef double residual_deviation(SumOfSquares squares, Py_ssize_t rank) noexcept nogil:
+cdef double residual_deviation(SumOfSquares squares, Py_ssize_t rank) except? -1 nogil:
     """The s of the covariance. Under a robust loss with influence ψ, it is Huber's
     √(Σψ² / (m − rank)) / mean ψ′, times the √(mean weight) that the Jacobian carries."""
     cdef Py_ssize_t m = squares.m, i
@@ -176,13 +204,16 @@ cdef double residual_deviation(SumOfSquares squares, Py_ssize_t rank) noexcept n
         return INFINITY
     if squares.loss == LINEAR:
         return squares.magnitude / sqrt(m - rank)
+    cdef double* softening = squares.sums + m
+    squares.loss_terms(ROOT_WEIGHT, squares.r, squares.sums)
+    squares.loss_terms(SOFTENING, squares.r, softening)
     for i in range(m):
         z = (squares.r[i] / squares.f_scale) ** 2
-        weight = loss_weight(squares.loss, z)
+        weight = squares.sums[i] ** 2
         if not isinf(z):
             influence += weight * weight * z
             weights += weight
-            slopes += weight * (1 - loss_softening(squares.loss, z))
+            slopes += weight * (1 - softening[i])
     # A fit passes through `rank` points however small f_scale is, so those say nothing of ψ′.
     slopes = (slopes - rank) / (m - rank)
     if not slopes > 0:

@@ -8,6 +8,7 @@ cdef struct Base:
     const double* r
     const double* root_weight  # multiplies each row; NULL for none
     double size  # the norm of the weighted residuals
+    double extent  # the size before it began to vanish, if it has
     double noise  # the norm of their rounding errors
     double epsilon  # the same, relative to the terms that they are made of
 
@@ -17,13 +18,6 @@ cdef struct Column:
     double step  # the step that was used; infinity for an exact column
     double truncation  # its relative error, rounding apart
     double next_step  # the best central step known, or 0
-
-
-cdef inline void weigh(Base* base, Py_ssize_t m, double* column) noexcept nogil:
-    cdef Py_ssize_t i
-    if base.root_weight:
-        for i in range(m):
-            column[i] *= base.root_weight[i]
 
 
 cdef class Differences:
@@ -48,6 +42,7 @@ cdef class Differences:
     cdef int central(
         self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about
     ) except -1 nogil
-    cdef int quotient(
-        self, Objective budget, Base* base, Py_ssize_t j, double* step, double* out
+    # Return the norm of `out`. The caller has paid for the evaluation.
+    cdef double quotient(
+        self, Base* base, Py_ssize_t j, double* step, double* out
     ) except -1 nogil

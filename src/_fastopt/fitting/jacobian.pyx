@@ -14,13 +14,16 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, cbrt, fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from _fastopt.kernels.vector cimport add_scaled, combine, norm, scale
+from _fastopt.kernels.misfit cimport Misfit, take_misfit
+from _fastopt.kernels.vector cimport add_scaled, combine, norm
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport MAX_EVALUATIONS, NOT_FINITE
 from _fastopt.threads cimport poll_interrupt
 
 cdef enum:
     MAX_TRIES = 12
+
+cdef double EXACT = 8 * DBL_EPSILON  # the relative error of the caller's own Jacobian
 
 
 cdef class Differences:
@@ -59,13 +62,15 @@ cdef class Differences:
     ) except -1 nogil:
         cdef Py_ssize_t j
         cdef int status = 0
+        cdef double* column
+        cdef Misfit rows = Misfit(NULL, self.residuals.sigma, NULL, base.root_weight, 1)
         self.residuals.jacobian(base.x, columns)
         for j in range(self.n):
-            weigh(base, self.m, columns + j * self.m)
-            about[j] = Column(norm(self.m, columns + j * self.m), INFINITY, 8 * DBL_EPSILON, 0)
+            column = columns + j * self.m
+            about[j] = Column(take_misfit(self.m, column, rows, column), INFINITY, EXACT, 0)
             # On a bound a slope may be infinite, as that of √x is, and a chord has the right sign.
             if not isfinite(about[j].norm) and not self.lower[j] < base.x[j] < self.upper[j]:
-                status = status or self.central(budget, base, j, columns + j * self.m, about + j)
+                status = status or self.central(budget, base, j, column, about + j)
         return status
 
     cdef int forward(
@@ -78,15 +83,17 @@ cdef class Differences:
             step = -step
         if fabs(step) < DBL_MIN or base.x[j] + step < self.lower[j]:
             return NOT_FINITE
-        if about.norm > 0 and not suits(base, about.norm * fabs(step)):
+        # Residuals that vanish say nothing against a step that suited them before.
+        cdef double size = base.size if about.next_step else base.extent
+        if about.norm > 0 and not suits(base, size, about.norm * fabs(step)):
             return NOT_FINITE
-        if self.quotient(budget, base, j, &step, column):
+        if not budget.spend(1):
             return MAX_EVALUATIONS
-        about.norm = norm(self.m, column)
+        about.norm = self.quotient(base, j, &step, column)
         about.step = fabs(step)
         about.truncation = 10 * root
         about.next_step = 0
-        return 0 if suits(base, about.norm * about.step) else NOT_FINITE
+        return 0 if suits(base, size, about.norm * about.step) else NOT_FINITE
 
     cdef int central(
         self, Objective budget, Base* base, Py_ssize_t j, double* column, Column* about
@@ -99,7 +106,7 @@ cdef class Differences:
         cdef double smallest = max(4 * DBL_EPSILON * size, 1e-290)
         cdef double h = about.next_step if about.next_step > 0 else root * (size if size else 1)
         cdef double too_short = 0, too_long = INFINITY
-        cdef double a, b, bend, better
+        cdef double a, b, at_a, at_b, bend, better
         cdef int side = 0, attempt
 
         if max(above, below) < 2 * smallest:
@@ -113,12 +120,12 @@ cdef class Differences:
             if not -below <= b <= above:
                 a = b = (above if b > 0 else -below)
                 a /= 2
-            if self.quotient(budget, base, j, &a, column):
+            if not budget.spend(2):
                 return MAX_EVALUATIONS
-            if self.quotient(budget, base, j, &b, self.second):
-                return MAX_EVALUATIONS
+            at_a = self.quotient(base, j, &a, column)
+            at_b = self.quotient(base, j, &b, self.second)
             if a * b < 0 and attempt >= 3:
-                side = finite_side(self.m, column, self.second)
+                side = <int>isfinite(at_a) - <int>isfinite(at_b)  # the one that is in the domain
             extrapolate(self.m, a, b, column, self.second)
             about.norm = norm(self.m, column)
             about.step = h
@@ -153,30 +160,18 @@ cdef class Differences:
             about.norm = 0  # no step showed a slope: the model is flat here, or at a turning point
         return 0
 
-    cdef int quotient(
-        self, Objective budget, Base* base, Py_ssize_t j, double* step, double* out
-    ) except -1 nogil:
+    cdef double quotient(self, Base* base, Py_ssize_t j, double* step, double* out) except -1 nogil:
         """out = (r(x + step eⱼ) − r(x)) / step, with the step as it is after rounding."""
-        if not budget.spend(1):
-            return MAX_EVALUATIONS
         self.moved[j] = min(max(base.x[j] + step[0], self.lower[j]), self.upper[j])
         step[0] = self.moved[j] - base.x[j]
-        self.residuals.compute(self.moved, out)
+        size = self.residuals.compare(self.moved, base.r, 1 / step[0], base.root_weight, out)
         self.moved[j] = base.x[j]
-        add_scaled(self.m, -1.0, base.r, out)
-        scale(self.m, 1 / step[0], out, out)
-        weigh(base, self.m, out)
-        return 0
+        return size
 
 
-cdef inline bint suits(Base* base, double change) noexcept nogil:
+cdef inline bint suits(Base* base, double size, double change) noexcept nogil:
     """Whether a change is far above rounding, and yet too small to have met any curvature."""
-    return 1e4 * base.noise < change < 1e-4 * base.size
-
-
-cdef int finite_side(Py_ssize_t m, const double* up, const double* down) noexcept nogil:
-    """1 or −1 if only that side lies in the domain, else 0."""
-    return <int>isfinite(norm(m, up)) - <int>isfinite(norm(m, down))
+    return 1e4 * base.noise < change < 1e-4 * size
 
 
 cdef void extrapolate(Py_ssize_t m, double a, double b, double* at_a, double* at_b) noexcept nogil:

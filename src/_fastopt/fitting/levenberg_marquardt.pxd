@@ -20,6 +20,7 @@ cdef class LevenbergMarquardt(Method):
     cdef bint sharp  # the Jacobian was an accurate one
 
     cdef bint curved  # the model includes `curvature`
+    cdef bint softened  # or else only the part of it that a robust loss makes
     cdef double* curvature  # the Hessian less JᵀJ, lower triangle
     cdef object memory
 

@@ -9,8 +9,8 @@ from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from _fastopt.fitting.jacobian cimport Base, Column
-from _fastopt.fitting.losses cimport LINEAR, loss_softening
 from _fastopt.fitting.subproblem cimport FREE, HELD
+from _fastopt.kernels.misfit cimport LINEAR, SOFTENING, Misfit, take_misfit
 from _fastopt.kernels.vector cimport dot
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport MAX_EVALUATIONS, NOT_FINITE
@@ -38,43 +38,51 @@ cdef class LevenbergMarquardt(Method):
         self.radius = 0
 
     cdef int factorize(self, State state, bint roughly) except -1 nogil:
-        cdef Py_ssize_t j
+        cdef Py_ssize_t m = self.squares.m, j
         cdef double norm
         for j in range(state.n):
             norm = self.squares.about[j].norm
             self.largest[j] = max(self.largest[j], norm)
             self.unit[j] = 1 / norm if norm else 0
             self.linear.metric[j] = min(self.largest[j] / norm, 1e40) if norm else 1
-        if not (roughly and self.linear.factorize_roughly(self.squares.m, self.squares.columns)):
-            self.linear.factorize(self.squares.m, self.squares.columns)
+        # With unit columns the least singular value is over half the determinant. These keep
+        # eleven digits of the step, or the eight that a forward difference has.
+        cdef double least = 1e-2 if self.sharp else 3e-4
+        if not (roughly and self.linear.factorize_roughly(m, self.squares.columns) > least):
+            self.linear.factorize(m, self.squares.columns)
         return 0
 
     cdef int propose(self, State state) except -1 nogil:
         cdef Py_ssize_t n = state.n, j
         cdef double size = self.squares.base.size, total = 0, pivot
         self.sharp = self.squares.was_sharp
-        self.factorize(state, not self.sharp and n <= 16 and not has_lost_column(self.squares))
+        self.factorize(state, n <= 16 and not has_lost_column(self.squares))
         for j in range(n):
             self.linear.freedom[j] = HELD if j == self.kink or is_held(self, state, j) else FREE
         self.dependent = self.linear.find_rank(self.squares.error)
         self.fewest_dependent = min(self.fewest_dependent, self.dependent)
+        self.softened = False
         if self.curved:
             self.curved = self.linear.add_curvature(self.curvature, self.unit)
+            self.linear.reduce(0)
+        elif self.squares.loss != LINEAR and not self.dependent and self.linear.offset() < 0.1:
+            # Reweighting alone is safe from afar, but converges slowly.
+            memset(self.curvature, 0, n * n * sizeof(double))
+            soften(self.squares, self.curvature)
+            self.softened = self.linear.add_curvature(self.curvature, self.unit)
             self.linear.reduce(0)
         self.linear.solve()
 
         self.doubt = 0
         for j in range(n):
             state.direction[j] = self.linear.z[j] * size * self.unit[j]
-            total += self.linear.reduced[j * (n + 1) + n] ** 2
             if self.linear.freedom[j] == FREE:
                 pivot = fabs(self.linear.reduced[j * (n + 1) + j])
                 self.doubt = max(self.doubt, self.squares.error[j] / pivot)
-        self.offset = sqrt(total)
+        self.offset = self.linear.offset()
 
         if self.radius == 0:
             # The first step may change x by about its own size, or by enough to cancel r.
-            total = 0
             for j in range(n):
                 total += (self.largest[j] * state.here.x[j] / size) ** 2
             self.radius = size * sqrt(max(total, 1.0))
@@ -163,14 +171,15 @@ cdef int difference_gradient(
     return status
 
 
-cdef void soften(SumOfSquares squares, double* h) noexcept nogil:
+cdef int soften(SumOfSquares squares, double* h) except -1 nogil:
     """Subtract the curvature that the weights of a robust loss overstate."""
-    cdef Py_ssize_t n = squares.n, m = squares.m, i, j, k
-    cdef double z, product
+    cdef Py_ssize_t n = squares.n, m = squares.m, j, k
+    cdef Misfit shares = Misfit(NULL, NULL, NULL, squares.sums, 1)
+    cdef double product
+    squares.loss_terms(SOFTENING, squares.r, squares.sums)
     for j in range(n):
-        for i in range(m):
-            z = squares.r[i] / squares.f_scale
-            squares.spare[i] = loss_softening(squares.loss, z * z) * squares.columns[j * m + i]
+        take_misfit(m, squares.columns + j * m, shares, squares.spare)
         for k in range(j + 1):
             product = dot(m, squares.spare, squares.columns + k * m)
             h[j * n + k] -= product * squares.about[j].norm * squares.about[k].norm
+    return 0

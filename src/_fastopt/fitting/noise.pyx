@@ -7,7 +7,6 @@ do not: the k-th has norm ν √C(2k, k) (Moré and Wild, "Estimating computatio
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from _fastopt.fitting.jacobian cimport weigh
 from _fastopt.kernels.vector cimport add_scaled, norm
 from _fastopt.status cimport MAX_EVALUATIONS
 
@@ -64,9 +63,7 @@ cdef int take_differences(
             if not squares.lower[j] <= x[j] + 7 * step <= squares.upper[j]:
                 step = -step if squares.lower[j] <= x[j] - 7 * step <= squares.upper[j] else 0
             moved[j] = x[j] + (k + 1) * step
-        squares.residuals.compute(moved, squares.latest)
-        add_scaled(m, -1.0, squares.r, squares.latest)
-        weigh(&squares.base, m, squares.latest)
+        squares.residuals.compare(moved, squares.r, 1, squares.base.root_weight, squares.latest)
         for order in range(3):
             add_scaled(m, STENCILS[order][k], squares.latest, squares.sums + order * m)
     for order in range(3):

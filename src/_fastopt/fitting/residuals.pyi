@@ -13,7 +13,9 @@ class Residuals:
     def aim(self, target: np.ndarray | None, sigma: np.ndarray | None) -> None: ...
 
 class NativeResiduals(Residuals):
-    def __init__(self, function: Native, derivative: Native | None, n: int) -> None: ...
+    def __init__(
+        self, function: Native, derivative: Native | None, n: int, pointwise: bool
+    ) -> None: ...
 
 class PythonResiduals(Residuals):
     def __init__(

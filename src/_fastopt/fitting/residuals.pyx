@@ -5,12 +5,13 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN
-from libc.string cimport memcpy
 
 import numpy as np
 
-from _fastopt.arrays cimport as_double
-from _fastopt.kernels.vector cimport add_scaled
+from _fastopt.arrays cimport as_double, as_real, vector_from
+from _fastopt.kernels.misfit cimport Misfit, take_misfit
+from _fastopt.optimize.native cimport NativeFunction
+from _fastopt.threads cimport run_tasks, threads_for
 
 cnp.import_array()
 
@@ -18,6 +19,9 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
 
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
+
+cdef enum:
+    STRETCH = 512  # points in a task, and rows of a Jacobian that are transposed together
 
 
 cdef class Residuals:
@@ -34,24 +38,15 @@ cdef class Residuals:
             raise RuntimeError("The compiled model raised an exception.")
         return r
 
-    cdef int compute(self, const double* x, double* r) except -1 nogil:
-        cdef Py_ssize_t i
-        self.model(x, r)
-        if self.target:
-            add_scaled(self.m, -1.0, self.target, r)
-        if self.sigma:
-            for i in range(self.m):
-                r[i] /= self.sigma[i]
-        return 0
+    cdef double compute(self, const double* x, double* out) except -1 nogil:
+        return self.compare(x, NULL, 1, NULL, out)
 
-    cdef int jacobian(self, const double* x, double* columns) except -1 nogil:
-        cdef Py_ssize_t i, j
-        self.model_jacobian(x, columns)
-        if self.sigma:
-            for j in range(self.n):
-                for i in range(self.m):
-                    columns[j * self.m + i] /= self.sigma[i]
-        return 0
+    cdef double compare(
+        self, const double* x, const double* origin, double factor, const double* weight,
+        double* out,
+    ) except -1 nogil:
+        cdef Misfit misfit = Misfit(self.target, self.sigma, origin, weight, factor)
+        return take_misfit(self.m, self.model(x, out), misfit, out)
 
     cdef void set_points(self, const double* points) noexcept nogil:
         pass
@@ -59,17 +54,37 @@ cdef class Residuals:
     cdef bint raised(self) noexcept nogil:
         return False
 
-    cdef int model(self, const double* x, double* values) except -1 nogil:
+    cdef const double* model(self, const double* x, double* room) except NULL nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int jacobian(self, const double* x, double* columns) except -1 nogil:
         raise NotImplementedError
 
-    cdef int model_jacobian(self, const double* x, double* columns) except -1 nogil:
-        raise NotImplementedError
+
+cdef struct Call:
+    NativeFunction function
+    const double* x
+    Py_ssize_t n
+    const double* points
+    Py_ssize_t m
+    double* out
+    void* user_data
+    bint failed
+
+
+cdef void call_stretch(void* context, Py_ssize_t index, int thread) noexcept nogil:
+    cdef Call* c = <Call*>context
+    cdef Py_ssize_t first = index * STRETCH, count = min(STRETCH, c.m - first)
+    if c.function(c.x, c.n, c.points + first, count, c.out + first, c.user_data) != 1:
+        c.failed = True
 
 
 cdef class NativeResiduals(Residuals):
     """A compiled model. Once it has failed, every value is NaN."""
 
-    def __init__(self, Native function not None, Native derivative, Py_ssize_t n):
+    def __init__(self, Native function not None, Native derivative, Py_ssize_t n, bint pointwise):
+        self.pointwise = pointwise
         self.function = function
         self.derivative = derivative
         self.n = n
@@ -87,12 +102,23 @@ cdef class NativeResiduals(Residuals):
     cdef bint raised(self) noexcept nogil:
         return self.function.failed or (self.has_jacobian and self.derivative.failed)
 
-    cdef int model(self, const double* x, double* values) except -1 nogil:
-        if not self.function.call(x, self.n, values):
-            spoil(self.m, values)
-        return 0
+    cdef const double* model(self, const double* x, double* room) except NULL nogil:
+        cdef int threads = threads_for(300.0 * self.m) if self.pointwise else 1
+        cdef Call call = Call(
+            self.function.function, x, self.n, self.function.data, self.m, room,
+            self.function.user_data, False,
+        )
+        if threads == 1:
+            self.function.call(x, self.n, room)
+        elif not self.function.failed:
+            with nogil:  # a model that prints takes the GIL on each thread
+                run_tasks((self.m - 1) // STRETCH + 1, threads, call_stretch, &call)
+            self.function.failed = call.failed
+        if self.function.failed:
+            spoil(self.m, room)
+        return room
 
-    cdef int model_jacobian(self, const double* x, double* columns) except -1 nogil:
+    cdef int jacobian(self, const double* x, double* columns) except -1 nogil:
         if not self.derivative.call(x, self.n, columns):
             spoil(self.m * self.n, columns)
         return 0
@@ -110,7 +136,7 @@ cdef class PythonResiduals(Residuals):
     `first` is its value at the start, if the caller had to compute that to learn the shape.
     """
 
-    cdef object fun, jac, first
+    cdef object fun, jac, first, latest
     cdef tuple args
     cdef tuple shape
 
@@ -129,47 +155,54 @@ cdef class PythonResiduals(Residuals):
         self.epsilon = DBL_EPSILON
 
     cdef object call(self, function, const double* x):
-        cdef cnp.npy_intp n = self.n
-        cdef cnp.ndarray copy = cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
-        memcpy(cnp.PyArray_DATA(copy), x, n * sizeof(double))
-        return function(copy, *self.args)
+        return function(vector_from(self.n, x), *self.args)
 
-    cdef int model(self, const double* x, double* values) except -1 nogil:
+    cdef const double* model(self, const double* x, double* room) except NULL nogil:
         with gil:
+            self.latest = None  # so that its memory, still cached, serves again
             result = self.call(self.fun, x) if self.first is None else self.first
             self.first = None
-            if not is_plain_vector(result, self.m):
-                result = self.conform(result)
-            memcpy(values, cnp.PyArray_DATA(result), self.m * sizeof(double))
-        return 0
+            self.latest = result if is_plain_vector(result, self.m) else self.conform(result)
+            return <double*>cnp.PyArray_DATA(self.latest)
 
     cdef object conform(self, result):
         if result is None:
             raise TypeError("The function returned None, not an array of numbers.")
         dtype = getattr(result, "dtype", None)
-        if dtype == np.float32 or dtype == np.float16:
+        if dtype is not None and dtype in (np.float32, np.float16):
             self.epsilon = np.finfo(dtype).eps
         cdef object values = as_double(result, "the function's result")
-        if values.shape != self.shape and not self.stretches(values):
+        if values.shape == self.shape:
+            return values
+        if not self.stretches(values):
             raise ValueError(f"The function returned shape {values.shape}, not {self.shape}.")
-        return np.broadcast_to(values.reshape(-1), self.m).copy()
+        return np.full(self.m, values.reshape(-1))
 
     cdef bint stretches(self, values) except -1:
         """Whether values of another shape can still mean only one thing."""
         return values.size == self.m and values.ndim <= 1
 
-    cdef int model_jacobian(self, const double* x, double* columns) except -1 nogil:
+    cdef int jacobian(self, const double* x, double* columns) except -1 nogil:
         with gil:
             result = self.call(self.jac, x)
-            result = as_double(result.toarray() if hasattr(result, "toarray") else result, "jac")
+            result = as_real(result.toarray() if hasattr(result, "toarray") else result, "jac")
             shape = (self.m, self.n)
             if result.shape != shape:
                 if result.size != self.m * self.n or 1 not in shape:
                     raise ValueError(f"jac returned shape {result.shape}, not {shape}.")
                 result = result.reshape(shape)
-            result = np.asfortranarray(result)
-            memcpy(columns, cnp.PyArray_DATA(result), self.m * self.n * sizeof(double))
+            copy_columns(cnp.PyArray_FROM_OT(result, cnp.NPY_DOUBLE), columns)
         return 0
+
+
+cdef void copy_columns(cnp.ndarray matrix, double* columns) noexcept:
+    cdef Py_ssize_t m = matrix.shape[0], down = matrix.strides[0], block, i, j
+    cdef const char* column
+    for block in range((m - 1) // STRETCH + 1):
+        for j in range(matrix.shape[1]):
+            column = matrix.data + j * matrix.strides[1]
+            for i in range(block * STRETCH, min((block + 1) * STRETCH, m)):
+                columns[j * m + i] = (<const double*>(column + i * down))[0]
 
 
 cdef class PythonModel(PythonResiduals):

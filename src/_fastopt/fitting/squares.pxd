@@ -1,6 +1,6 @@
 from _fastopt.fitting.jacobian cimport Base, Column, Differences
-from _fastopt.fitting.losses cimport Loss
 from _fastopt.fitting.residuals cimport Residuals
+from _fastopt.kernels.misfit cimport Loss, Term
 from _fastopt.optimize.objective cimport Objective
 
 
@@ -9,6 +9,7 @@ cdef class SumOfSquares(Objective):
     cdef Differences differences
     cdef Py_ssize_t m
     cdef Loss loss
+    cdef object custom_loss
     cdef double f_scale
     cdef double* lower  # infinite where there is no bound
     cdef double* upper
@@ -32,6 +33,10 @@ cdef class SumOfSquares(Objective):
     cdef Column* about  # n of them, and room for n more
     cdef double* error  # of each column, relative
 
+    # A term of the robust loss for each of the residuals r. Return their sum.
+    cdef double loss_terms(self, Term term, const double* r, double* out) except? -1 nogil
+    # spare = the weighted latest − origin, which may be NULL. Return its norm.
+    cdef double weigh_latest(self, const double* origin) noexcept nogil
     cdef void exchange(self) noexcept nogil
     # Linearise again at x, the current point.
     cdef int linearize(self, const double* x, double* g) except -1 nogil

@@ -8,8 +8,13 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from _fastopt.fitting.losses cimport LINEAR, loss_value, loss_weight
-from _fastopt.kernels.vector cimport dot, norm, scale
+import numpy as np
+
+from _fastopt.arrays cimport as_double, vector_from
+from _fastopt.kernels.misfit cimport (
+    CUSTOM, LINEAR, ROOT_WEIGHT, VALUE, Misfit, take_misfit, take_terms,
+)
+from _fastopt.kernels.vector cimport dot, scale
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.status cimport MAX_EVALUATIONS, NOT_FINITE
 from _fastopt.threads cimport poll_interrupt
@@ -20,15 +25,30 @@ LOSSES = ("linear", "soft_l1", "huber", "cauchy", "arctan")  # in the order of `
 cdef double TINY = 1e-300
 
 
+cdef object custom_terms(loss, Term term, r):
+    """A term of a loss in SciPy's form, which gives ρ, ρ′ and ρ″ for an array of z = r²."""
+    rho = as_double(loss(r * r), "the loss's result")
+    if np.shape(rho) != (3, len(r)):
+        raise ValueError(f"loss returned shape {np.shape(rho)}, not {(3, len(r))}.")
+    if np.any(rho[:2] < 0):
+        raise ValueError("loss returned a negative value or slope. It must rise from ρ(0) = 0.")
+    if term == VALUE:
+        return rho[0]
+    if term == ROOT_WEIGHT:
+        return np.sqrt(rho[1])
+    return np.where(rho[1] > 0, -2 * r * r * rho[2] / rho[1], 0)
+
+
 cdef class SumOfSquares(Objective):
-    def __init__(self, Residuals residuals not None, bounds, str loss, double f_scale):
+    def __init__(self, Residuals residuals not None, bounds, loss, double f_scale):
         cdef Py_ssize_t n = residuals.n, m = residuals.m, j
         Objective.__init__(self, n)
         self.residuals = residuals
-        self.needs_gil = residuals.needs_gil
+        self.needs_gil = residuals.needs_gil or callable(loss)
         self.has_gradient = True
         self.m = m
-        self.loss = <Loss><int>LOSSES.index(loss)
+        self.loss = CUSTOM if callable(loss) else <Loss><int>LOSSES.index(loss)
+        self.custom_loss = loss
         self.f_scale = f_scale
 
         cdef Rows tall = Rows(1, (n + 8) * m)
@@ -57,19 +77,17 @@ cdef class SumOfSquares(Objective):
         self.sharp = self.residuals.has_jacobian
         self.linearized = False
         self.base.epsilon = DBL_EPSILON
+        self.base.size = 0
 
     cdef int value(self, const double* x, double* f, double* g) except -1 nogil:
-        cdef double total = 0, z
-        cdef Py_ssize_t i
         if self.m > 10_000:
             poll_interrupt()
-        self.residuals.compute(x, self.latest)
-        self.latest_magnitude = norm(self.m, self.latest)
-        if self.loss != LINEAR and 1e-8 * self.f_scale < self.latest_magnitude < INFINITY:
-            for i in range(self.m):
-                z = self.latest[i] / self.f_scale
-                total += loss_value(self.loss, z * z)
-            self.latest_magnitude = self.f_scale * sqrt(total)
+        cdef double size = self.residuals.compute(x, self.latest)
+        # Near zero, where their terms could underflow, the named losses are all z.
+        cdef double least = 0 if self.loss == CUSTOM else 1e-8 * self.f_scale
+        if self.loss != LINEAR and least < size < INFINITY:
+            size = self.f_scale * sqrt(self.loss_terms(VALUE, self.latest, self.sums))
+        self.latest_magnitude = size
         if self.nfev == 1:
             memcpy(self.r, self.latest, self.m * sizeof(double))
             self.magnitude = self.latest_magnitude
@@ -83,6 +101,18 @@ cdef class SumOfSquares(Objective):
             self.exchange()
         return status
 
+    cdef double loss_terms(self, Term term, const double* r, double* out) except? -1 nogil:
+        if self.loss != CUSTOM:
+            return take_terms(self.loss, term, self.m, r, self.f_scale, out)
+        with gil:
+            terms = custom_terms(self.custom_loss, term, vector_from(self.m, r) / self.f_scale)
+            np.copyto(np.asarray(<double[:self.m]>out), terms)
+            return terms.sum()
+
+    cdef double weigh_latest(self, const double* origin) noexcept nogil:
+        cdef Misfit misfit = Misfit(NULL, NULL, origin, self.base.root_weight, 1)
+        return take_misfit(self.m, self.latest, misfit, self.spare)
+
     cdef void exchange(self) noexcept nogil:
         self.r, self.latest = self.latest, self.r
         self.magnitude, self.latest_magnitude = self.latest_magnitude, self.magnitude
@@ -93,9 +123,9 @@ cdef class SumOfSquares(Objective):
         return improves
 
     cdef int linearize(self, const double* x, double* g) except -1 nogil:
-        cdef Py_ssize_t m = self.m, i, j
+        cdef Py_ssize_t m = self.m, j
         cdef double* weighted = self.columns + self.n * m
-        cdef double z
+        cdef double z, size = self.magnitude
         cdef int status
         if not self.residuals.has_jacobian and self.maxfun - self.nfev < (1 + self.sharp) * self.n:
             return MAX_EVALUATIONS
@@ -105,15 +135,13 @@ cdef class SumOfSquares(Objective):
         self.base.r = self.r
         self.base.root_weight = NULL if self.loss == LINEAR else self.root_weight
         self.base.epsilon = max(self.base.epsilon, self.residuals.epsilon)
-        if self.loss == LINEAR:
-            self.base.size = self.magnitude
-        else:
-            for i in range(m):
-                z = self.r[i] / self.f_scale
-                self.root_weight[i] = sqrt(loss_weight(self.loss, z * z))
-                weighted[i] = self.root_weight[i] * self.r[i]
-            self.base.size = norm(m, weighted)
-        self.base.size = max(self.base.size, TINY)
+        if self.loss != LINEAR:
+            self.loss_terms(ROOT_WEIGHT, self.r, self.root_weight)
+            size = take_misfit(m, self.r, Misfit(NULL, NULL, NULL, self.root_weight, 1), weighted)
+        size = max(size, TINY)
+        if not size < 0.1 * self.base.size:
+            self.base.extent = size
+        self.base.size = size
         scale(m, 1 / self.base.size, self.r if self.loss == LINEAR else weighted, weighted)
 
         self.base.noise = self.base.epsilon * self.terms(x)

@@ -18,8 +18,8 @@ cdef class Subproblem:
     cdef object memory
 
     cdef void factorize(self, Py_ssize_t m, const double* columns) noexcept nogil
-    # The same from the normal equations: quicker, but False unless well conditioned.
-    cdef bint factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil
+    # The same from the normal equations: quicker, but less accurate. Return det R, or 0.
+    cdef double factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil
     cdef void reduce(self, double damping) noexcept nogil
     # Reduce without damping, marking the dependent columns. Return how many there are.
     cdef Py_ssize_t find_rank(self, const double* error) noexcept nogil
@@ -31,6 +31,8 @@ cdef class Subproblem:
     cdef void shorten(self, double radius) noexcept nogil
     # Replace a gradient by (RᵀR + damping d²)⁻¹ times it, over the free variables.
     cdef void divide(self, double* gradient) noexcept nogil
+    # |c| over the free variables, after `reduce`: what the undamped step would remove.
+    cdef double offset(self) noexcept nogil
     cdef bint adopt_extra(self) except -1 nogil
     cdef double length(self, const double* z) noexcept nogil
     # |c|² − |c + R z|², leaving c + R z in `vector`.

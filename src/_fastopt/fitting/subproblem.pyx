@@ -34,7 +34,7 @@ cdef class Subproblem:
         memset(self.factor, 0, (self.n + 1) * (self.n + 1) * sizeof(double))
         fold_rows(m, self.n + 1, columns, 1, m, self.factor, self.work)
 
-    cdef bint factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil:
+    cdef double factorize_roughly(self, Py_ssize_t m, const double* columns) except -1 nogil:
         cdef Py_ssize_t n = self.n, step = n + 1, i, j
         cdef double determinant = 1
         for i in range(n + 1):
@@ -43,12 +43,10 @@ cdef class Subproblem:
             self.extra[i * step + i] = 1
         memset(self.factor, 0, step * step * sizeof(double))
         if not self.adopt_extra():
-            return False
-        # With unit columns the least singular value is over half the determinant, so eight digits
-        # of the step survive: as many as a forward difference has.
+            return 0
         for j in range(n):
             determinant *= self.factor[j * step + j]
-        return determinant > 3e-4
+        return determinant
 
     cdef void reduce(self, double damping) noexcept nogil:
         cdef Py_ssize_t n = self.n, step = n + 1, i, j
@@ -150,6 +148,13 @@ cdef class Subproblem:
                 gradient[j] = 0
         substitute(n, self.reduced, 1, n + 1, True, False, gradient)
         substitute(n, self.reduced, n + 1, 1, False, False, gradient)
+
+    cdef double offset(self) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t j
+        for j in range(self.n):
+            total += self.reduced[j * (self.n + 1) + self.n] ** 2
+        return sqrt(total)
 
     cdef double length(self, const double* z) noexcept nogil:
         cdef double total = 0

@@ -1,14 +1,14 @@
 """The search of Levenberg-Marquardt: shrink the radius until the model's step is borne out."""
 
+cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite
+from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from _fastopt.fitting.jacobian cimport weigh
 from _fastopt.fitting.levenberg_marquardt cimport LevenbergMarquardt
 from _fastopt.fitting.squares cimport SumOfSquares
 from _fastopt.fitting.subproblem cimport DEPENDENT, FREE, HELD, Freedom, Subproblem
-from _fastopt.kernels.vector cimport add_scaled, combine, dot, norm
+from _fastopt.kernels.vector cimport add_scaled, combine, dot, norm, scale
 from _fastopt.optimize.method cimport Search
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.optimize.state cimport State
@@ -16,17 +16,21 @@ from _fastopt.status cimport NOT_FINITE, STALLED
 
 cdef enum:
     MAX_TRIALS = 100
+    CORRECTIONS = 12
 
 # Enough damping to make dependent columns solvable, and too little to be seen in the others.
 cdef double LEAST_DAMPING = 1e-20
 
 
+@cython.final
 cdef class TrustRegion(Search):
     cdef LevenbergMarquardt method
     cdef SumOfSquares squares
     cdef Subproblem linear
     cdef Freedom* proposed  # the freedoms that the method chose
-    cdef double* correction
+    cdef Rows steps  # the proposed one, and its corrections
+    cdef double* reached  # their sum so far
+    cdef double* further
     cdef Py_ssize_t* pressed  # the last iteration at which a bound stopped each variable
     cdef bint shortened  # the radius cut this step short
     cdef bint clipped, approaches  # a bound cut this step short; and the step moves toward it
@@ -36,10 +40,12 @@ cdef class TrustRegion(Search):
         self.method = method
         self.squares = method.squares
         self.linear = method.linear
-        self.memory = Rows(3, method.squares.n)
+        self.memory = Rows(4, method.squares.n)
+        self.steps = Rows(CORRECTIONS + 1, method.squares.n)
         self.proposed = <Freedom*>self.memory.row(0)
-        self.correction = self.memory.row(1)
-        self.pressed = <Py_ssize_t*>self.memory.row(2)
+        self.reached = self.memory.row(1)
+        self.further = self.memory.row(2)
+        self.pressed = <Py_ssize_t*>self.memory.row(3)
 
     cdef void reset(self, State state) noexcept nogil:
         cdef Py_ssize_t j
@@ -49,6 +55,8 @@ cdef class TrustRegion(Search):
     cdef int find(self, State state) except -1 nogil:
         cdef double size = self.squares.base.size, blur = self.squares.blur()
         cdef double length, predicted, gain, ratio
+        cdef bint newton = self.method.curved or self.method.softened
+        cdef bint poor
         cdef int status, trial
         cdef Py_ssize_t j
         memcpy(self.proposed, self.linear.freedom, state.n * sizeof(Freedom))
@@ -73,8 +81,9 @@ cdef class TrustRegion(Search):
                 if gain < -blur or (self.shortened and not self.approaches):
                     return STALLED
             else:
-                if gain < 0.75 * predicted - blur and isfinite(gain) and not self.method.curved:
-                    status = self.correct(state)
+                poor = gain < 0.75 * predicted - blur
+                if (poor or self.is_full()) and isfinite(gain) and not newton:
+                    status = self.correct(state, poor)
                     if status:
                         return status
                     gain = self.squares.gain()
@@ -129,9 +138,7 @@ cdef class TrustRegion(Search):
         cdef Py_ssize_t m = self.squares.m, j
         cdef double size = self.squares.base.size
         cdef double* change = self.squares.spare
-        combine(m, 1.0, self.squares.latest, -1.0, self.squares.r, change)
-        weigh(&self.squares.base, m, change)
-        cdef double actual = norm(m, change)
+        cdef double actual = self.squares.weigh_latest(self.squares.r)
         for j in range(self.squares.n):
             add_scaled(m, -size * self.linear.z[j], self.squares.columns + j * m, change)
         return norm(m, change) < 0.3 * actual + self.squares.base.noise
@@ -205,32 +212,75 @@ cdef class TrustRegion(Search):
             x = state.here.x[j] + z[j] * self.squares.base.size * self.method.unit[j]
             state.trial.x[j] = min(max(x, self.squares.lower[j]), self.squares.upper[j])
 
-    cdef int correct(self, State state) except -1 nogil:
-        """Bend the step to follow a curved valley, keeping the better of the two trials.
+    cdef int correct(self, State state, bint poor) except -1 nogil:
+        """Improve the trial point with the Jacobian in hand, for one evaluation a step.
 
-        What the trial's residuals show beyond r + J p is half their second derivative along p, so
-        geodesic acceleration (Transtrum and Sethna) comes for one more evaluation.
+        What a trial's residuals show beyond r + J p is half their second derivative along p, so
+        the first correction follows a curved valley, as geodesic acceleration does (Transtrum and
+        Sethna). After a full step, Broyden's method carries on while that beats a new Jacobian.
         """
-        cdef Py_ssize_t n = state.n, m = self.squares.m, i, j
-        cdef double* a = self.correction
-        memcpy(self.squares.spare, self.squares.latest, m * sizeof(double))
-        weigh(&self.squares.base, m, self.squares.spare)
-        for j in range(n):
-            a[j] = dot(m, self.squares.columns + j * m, self.squares.spare) / self.squares.base.size
-            for i in range(j + 1):
-                a[j] -= self.linear.factor[i * (n + 1) + j] * self.linear.vector[i]
-        self.linear.divide(a)
-        if not self.linear.length(a) < self.linear.length(self.linear.z) / 4:
-            return 0
+        cdef Py_ssize_t n = state.n
+        cdef double size = self.squares.base.size, noise = self.squares.base.noise
+        cdef double f, magnitude, effect, floor = 0
+        cdef int status, k
+        memcpy(self.steps.row(0), self.linear.z, n * sizeof(double))
+        memcpy(self.reached, self.linear.z, n * sizeof(double))
+        for k in range(1, 1 + (CORRECTIONS if self.is_full() else 1)):
+            effect = self.next_step(k)
+            if not self.step_length(k) < self.step_length(k - 1) / 2:
+                return 0
+            # The old Jacobian leads to a point that is off by its own error times a standard error.
+            if k == 1:
+                floor = max(effect / (self.method.offset * sqrt(self.squares.m)), 1e-6)
+            magnitude = self.squares.latest_magnitude
+            if effect * size < max(floor * magnitude, noise / 4) and (k > 1 or not poor):
+                return 0
 
-        cdef double f = state.trial.f, magnitude = self.squares.latest_magnitude
-        for j in range(n):
-            a[j] = self.linear.z[j] - a[j]
-        self.squares.latest, self.squares.spare = self.squares.spare, self.squares.latest
-        cdef int status = self.try_step(state, a)
-        if not self.squares.latest_magnitude < magnitude:
+            f = state.trial.f
+            combine(n, 1.0, self.reached, 1.0, self.steps.row(k), self.further)
             self.squares.latest, self.squares.spare = self.squares.spare, self.squares.latest
-            self.squares.latest_magnitude = magnitude
-            state.trial.f = f
-            self.place(state, self.linear.z)
-        return status
+            status = self.try_step(state, self.further)
+            if status or not self.squares.latest_magnitude < magnitude:
+                self.squares.latest, self.squares.spare = self.squares.spare, self.squares.latest
+                self.squares.latest_magnitude = magnitude
+                state.trial.f = f
+                self.place(state, self.reached)
+                return status
+            self.reached, self.further = self.further, self.reached
+        return 0
+
+    cdef double next_step(self, int k) noexcept nogil:
+        """Set step k from the trial's residuals, and return the share of |r| that it removes."""
+        cdef Py_ssize_t n = self.squares.n, m = self.squares.m, i, j
+        cdef double* step = self.steps.row(k)
+        cdef double* downhill = self.further
+        cdef const double* r = self.squares.latest
+        if self.squares.base.root_weight:
+            self.squares.weigh_latest(NULL)
+            r = self.squares.spare
+        for j in range(n):
+            downhill[j] = -dot(m, self.squares.columns + j * m, r) / self.squares.base.size
+            # A step that was cut short aims at the residuals that it predicted, not at zero.
+            for i in range(0 if self.is_full() else j + 1):
+                downhill[j] += self.linear.factor[i * (n + 1) + j] * self.linear.vector[i]
+        memcpy(step, downhill, n * sizeof(double))
+        self.linear.divide(step)
+        cdef double effect = sqrt(dot(n, step, downhill))
+
+        # The inverse update, in the product form that needs only the earlier steps (Kelley).
+        if self.is_full():
+            for i in range(k - 1):
+                add_scaled(n, self.share(step, i), self.steps.row(i + 1), step)
+            scale(n, 1 / (1 - self.share(step, k - 1)), step, step)
+        return effect
+
+    cdef double share(self, const double* z, Py_ssize_t k) noexcept nogil:
+        """The component of z along step k, in units of that step."""
+        cdef double* step = self.steps.row(k)
+        return dot(self.squares.n, z, step) / dot(self.squares.n, step, step)
+
+    cdef double step_length(self, Py_ssize_t k) noexcept nogil:
+        return self.linear.length(self.steps.row(k))
+
+    cdef bint is_full(self) noexcept nogil:
+        return not (self.shortened or self.clipped)
