@@ -170,6 +170,7 @@ def test_bad_input_is_named(arguments, text):
         (decay, 1e3 - T),
         (decay, 1e-6 * (3 - T)),
         (lambda t, top, half: top * t / (half + t), 2 * T),
+        (lambda t, top, rate: top * (1 - np.exp(-rate * t)), T + 0.02 * T**2),
     ],
 )
 def test_a_valley_to_infinity_is_a_failure(model, y):

@@ -30,7 +30,7 @@ cdef double[FAR] DISTANCES = [
 
 cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil:
     cdef Py_ssize_t unseen = 0, last = 0, j
-    cdef bint plateau = False, responds = method.dependent < state.n
+    cdef bint plateau = False, trades = False, responds = method.dependent < state.n
     cdef int up, down, reach
     # A cost that differs from call to call would answer the probes at random.
     move(method, state, 0, False)
@@ -51,6 +51,7 @@ cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil
         responds |= up == RISES or down == RISES
         if not is_unseen(method, j):
             plateau |= has_collapsed(method, j) or is_drowned(method, state, j)
+            trades |= trades_off(method, state, j)
             continue
         unseen += 1
         last = j
@@ -70,7 +71,7 @@ cdef int probe_dependent(LevenbergMarquardt method, State state) except -1 nogil
             if up < LEVEL:
                 return up
             state.direction[last] *= -1
-    if has_run_off(method, state):
+    if method.dependent > method.fewest_dependent and (trades or has_run_off(method, state)):
         state.reason = FAINT
         return STALLED
     return CONVERGED if responds and not plateau else STALLED
@@ -127,14 +128,14 @@ cdef bint has_run_off(LevenbergMarquardt method, State state) noexcept nogil:
     """
     cdef Py_ssize_t m = method.squares.m, i, j
     cdef double largest = 0, grown = 0, squares = 0, effect, total
-    if method.dependent == method.fewest_dependent:
-        return False
+    cdef bint far = state.nit > LONG_RUN
     for j in range(state.n):
         effect = method.squares.about[j].norm * fabs(state.here.x[j])
         largest = max(largest, effect)
         if fabs(state.here.x[j]) > 10 * state.reach:
             grown = max(grown, effect)
-    if not (state.nit > LONG_RUN or grown > 100 * sqrt(2 * state.first_f)):
+        far |= fabs(state.here.x[j]) > 1e6 * state.reach and effect > 0
+    if not (far or grown > 100 * sqrt(2 * state.first_f)):
         return False
     for i in range(m):
         total = 0
@@ -144,6 +145,22 @@ cdef bint has_run_off(LevenbergMarquardt method, State state) noexcept nogil:
             )
         squares += (total / largest) ** 2
     return sqrt(squares) < 0.1
+
+
+cdef bint trades_off(LevenbergMarquardt method, State state, Py_ssize_t dependent) noexcept nogil:
+    """Whether the null direction links a parameter that grew huge with one that all but vanished.
+
+    That valley also goes on to infinity, as for a (1 − exp(−b t)) on a straight line.
+    """
+    cdef bint grown = False, shrunk = False
+    cdef double size
+    cdef Py_ssize_t j
+    for j in range(state.n):
+        if j == dependent or fabs(method.linear.vector[j]) > 0.1:
+            size = fabs(state.here.x[j])
+            grown |= size > 1e3 * state.reach
+            shrunk |= size < 1e-3 * state.peak[j]
+    return grown and shrunk
 
 
 cdef bint is_drowned(LevenbergMarquardt method, State state, Py_ssize_t dependent) noexcept nogil:
