@@ -1,5 +1,7 @@
 """The estimators follow scikit-learn's conventions and reach its optimum."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -79,6 +81,7 @@ FORMS = {
     "coo": sparse.coo_matrix,
     "pandas": frame_of,
     "unnamed": pd.DataFrame,
+    "unnamed columns": lambda X: pd.concat([pd.Series(column) for column in X.T], axis=1),
     "nullable": lambda X: frame_of(X).convert_dtypes(),
     "polars": lambda X: pl.from_pandas(frame_of(X)),
 }
@@ -94,7 +97,7 @@ LABELS = {
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
-    ("form", "labels"), [*zip(FORMS, [*LABELS, "text", "series"], strict=True)]
+    ("form", "labels"), [*zip(FORMS, [*LABELS, "text", "series", "text"], strict=True)]
 )
 def test_every_method_agrees_with_scikit_learns(rng, form, labels, classes):
     X, y = classification(rng, classes)
@@ -120,6 +123,26 @@ def test_a_long_frame_is_read_by_columns_and_checked_by_name(rng, library):
         model.predict(frame[list("bacd")])
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_missing_value_is_refused_in_every_form(rng, form):
+    X, y = classification(rng, 2)
+    model = LogisticRegression().fit(FORMS[form](X), y)
+    X[3, 1] = np.nan
+    for call in (model.predict, lambda X: LogisticRegression().fit(X, y)):
+        with pytest.raises(ValueError, match="NaN"):
+            call(FORMS[form](X))
+
+
+def test_as_many_classes_as_measurements_have_bring_scikit_learns_warning(rng):
+    with pytest.warns(UserWarning, match="unique classes"):
+        LogisticRegression().fit(rng.normal(size=(30, 1)), np.arange(30) % 20)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), GLMRegressor()])
+def test_a_pickle_names_the_public_module(model):
+    assert b"fastopt.estimators." not in pickle.dumps(model.fit([[0], [1]], [0, 1]))
+
+
 @pytest.mark.parametrize("copies", [1, 200])
 def test_a_tie_goes_to_the_first_class_and_an_unseen_label_is_a_miss(copies):
     model = LogisticRegression().fit([[0], [1], [2]], np.arange(3))
@@ -132,7 +155,8 @@ def test_liblinear_penalises_the_intercept(rng, l1_ratio):
     X, y = classification(rng, 2)
     options = {"solver": "liblinear", "intercept_scaling": 3, "l1_ratio": l1_ratio, "tol": 1e-9}
     theirs = linear_model.LogisticRegression(**options).fit(X + 1, y)
-    assert_same_model(LogisticRegression(**options).fit(X + 1, y), theirs, 1e-6)
+    for form in ("array", "csr", "polars"):
+        assert_same_model(LogisticRegression(**options).fit(FORMS[form](X + 1), y), theirs, 1e-6)
 
 
 @pytest.mark.parametrize("C", [1, np.inf])

@@ -6,7 +6,7 @@ import numpy as np
 
 from _fastopt.arrays import require_finite
 from fastopt.models.data.columns import bad_value, describe
-from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, count_matrix_rows
+from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, shape_of
 from fastopt.models.data.formulas import FormulaEncoder
 from fastopt.models.data.frames import collected, is_frame
 from fastopt.models.data.rows import VectorReader
@@ -43,7 +43,7 @@ class Coding:
         formula = isinstance(self.encoder, FormulaEncoder)
         matrix, own = self.encoder.read(X) if formula else (self.encoder.transform(X), None)
         if offset is not None:
-            offset = VectorReader(X).read(offset, "offset", count_matrix_rows(matrix))
+            offset = VectorReader(X).read(offset, "offset", shape_of(matrix)[0])
         return matrix, add_offsets(own, offset)
 
     def require_finite(self, eta: np.ndarray, matrix: Any, offset: Any) -> None:

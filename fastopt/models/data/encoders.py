@@ -5,10 +5,12 @@ each level after the first, as in R.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from _fastopt.arrays import as_real
 from fastopt.models.data.blocks import Blocks, Indicators
 from fastopt.models.data.columns import Categories, abridged, categorise, describe
 from fastopt.models.data.frames import (
@@ -117,8 +119,7 @@ def read_matrix(X: Any, width: int | None = None) -> Any:
         X = X if isinstance(X, Blocks) else Blocks([X])
     else:
         X = read_array(X)
-    found = len(X) if isinstance(X, tuple) else X.shape[1]
-    if width is not None and found != width:
+    if width is not None and (found := shape_of(X)[1]) != width:
         raise ValueError(
             f"X has {found} column(s), but the model was fitted to {width}. "
             "Give one row per case, without a column for the intercept."
@@ -127,6 +128,9 @@ def read_matrix(X: Any, width: int | None = None) -> Any:
 
 
 def read_array(X: Any) -> np.ndarray:
+    if isinstance(X, list | tuple):
+        with suppress(TypeError):  # a None may yet be dropped
+            X = as_real(X, "X")
     X = np.asanyarray(X)
     if X.ndim == 1:
         return X[:, None]
@@ -149,5 +153,5 @@ def require_numbers(column: Any, name: Any) -> Any:
     return column
 
 
-def count_matrix_rows(matrix: Any) -> int:
-    return (matrix[0] if isinstance(matrix, tuple) else matrix).shape[0]
+def shape_of(matrix: Any) -> tuple[int, int]:
+    return (len(matrix[0]), len(matrix)) if isinstance(matrix, tuple) else matrix.shape

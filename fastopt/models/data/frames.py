@@ -9,11 +9,8 @@ import numpy as np
 from fastopt.extras import require
 from fastopt.models.data.columns import abridged, describe, is_plain_number, read_column
 
-# Up to either size, copying a pandas frame in one call is cheaper than visiting its columns.
-SHORT_ROWS = 4000
-SHORT_CELLS = 500_000
-# Up to this size, converting a whole frame is cheaper than listing its types.
-TINY_CELLS = 2000
+# Visiting a column of a pandas frame costs as much as copying this many rows of it.
+SHORT_ROWS = 1000
 
 
 def is_frame(value: Any) -> bool:
@@ -81,42 +78,40 @@ def lone_column(X: Any, unnamed: Any) -> Any:
     return {unnamed: X} if vector and isinstance(next(iter(X), 0), str) else X
 
 
-def numeric_types(frame: Any) -> set[Any] | None:
-    """The types in a pandas or Polars frame that holds only dense numbers, or else None."""
-    if is_pandas(frame) and frame.ndim == 2:
-        types = set(frame.dtypes.tolist())
-        plain = all(each.kind in "fiub" and not hasattr(each, "fill_value") for each in types)
-        return types if plain and frame.columns.is_unique else None
+def as_matrix(frame: Any) -> tuple[Any, list[Any]] | None:
+    """A pandas or Polars frame of dense numbers, as an array or a tuple of columns, with names."""
+    if is_pandas(frame):
+        return pandas_matrix(frame) if frame.ndim == 2 else None
     if hasattr(type(frame), "to_series"):
         kinds = {type(each): each for each in frame.dtypes}
-        return set(kinds) if all(map(is_plain_number, kinds.values())) else None
+        if kinds and all(map(is_plain_number, kinds.values())):
+            return tuple([column.to_numpy() for column in frame.get_columns()]), frame.columns
     return None
 
 
-def as_matrix(frame: Any) -> tuple[Any, list[Any]] | None:
-    """A numeric frame as an array or a tuple of columns, with their names, where that is quick."""
-    if is_pandas(frame):
-        matrix = pandas_matrix(frame) if frame.ndim == 2 else None
-        return None if matrix is None else (matrix, np.asarray(frame.columns, object).tolist())
-    if numeric_types(frame):
-        return tuple([column.to_numpy() for column in frame.get_columns()]), frame.columns
-    return None
-
-
-def pandas_matrix(frame: Any) -> np.ndarray | None:
-    # A frame that wraps one array gives a read-only view of it, and any other gives a new array,
-    # in which categories that are numbers cannot be told from numbers.
-    rows, columns = frame.shape
-    values = frame.to_numpy() if rows * columns <= TINY_CELLS else None
-    if values is not None and values.dtype.kind in "fiu" and columns:
-        wrapped = columns > 1 and not values.flags.writeable and frame.columns.is_unique
-        return values if wrapped or numeric_types(frame) else None
-    if not (types := numeric_types(frame)):
+def pandas_matrix(frame: Any) -> tuple[Any, list[Any]] | None:
+    # pandas' public ways to the types and columns make a Series of each, and outlast a small fit.
+    try:
+        blocks, arrays = frame._mgr.blocks, frame._iter_column_arrays()
+    except AttributeError:
+        return None  # the frame is then read as one with text is
+    nullable = False
+    for block in blocks:
+        dtype = block.values.dtype
+        if dtype.kind not in "fiub" or hasattr(dtype, "fill_value"):
+            return None
+        nullable |= not isinstance(dtype, np.dtype)
+    if not blocks or not (columns := frame.columns).is_unique:
         return None
-    if rows <= SHORT_ROWS or rows * columns <= SHORT_CELLS:
-        return frame.to_numpy("f" if types == {np.dtype("f")} else float, na_value=np.nan)
-    wrapped = len(types) == 1 < columns and not frame.iloc[:1].to_numpy().flags.writeable
-    return frame.to_numpy() if wrapped else None
+    in_arrow = getattr(columns.dtype, "storage", None) == "pyarrow"
+    names = columns.array.__arrow_array__().to_pylist() if in_arrow else columns.tolist()
+    if nullable:
+        return tuple(map(read_column, arrays, names)), names
+    if len(blocks) == 1:
+        return frame.to_numpy(), names
+    if len(names) > 4 * len(blocks) and len(frame) < SHORT_ROWS:
+        return frame.to_numpy(float), names
+    return tuple(arrays), names
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from _fastopt.arrays import as_double
+from _fastopt.glm.binary import binary_values
 from fastopt.models.data.columns import Categories, abridged, bad_value, categorise
 
 FAMILIES = (
@@ -27,8 +29,8 @@ def find_classes(y: Any, family: str | None) -> tuple[Any, list[Any] | None]:
                 return y, None
             if y.dtype.kind == "b":
                 return y, [False, True]
-            if is_zero_or_one(y):
-                return y, None
+            if binary_values(numbers := as_double(y, "y")):
+                return numbers, None
         if y.dtype.kind not in "fiub":
             raise TypeError(f"y must hold real numbers or labels, not {y.dtype}.")
         if not np.isfinite(y).all():
@@ -53,13 +55,9 @@ def find_classes(y: Any, family: str | None) -> tuple[Any, list[Any] | None]:
     return y, classes
 
 
-def is_zero_or_one(y: np.ndarray) -> bool:
-    return np.count_nonzero(y == 0) + np.count_nonzero(y == 1) == y.size
-
-
 def require_zero_or_one(y: np.ndarray) -> None:
     """Check further rows of a y that was taken for binomial because it had only 0 and 1."""
-    if y.ndim == 1 and not is_zero_or_one(y):
+    if y.ndim == 1 and len(y) and not binary_values(y):
         row = int(((y != 0) & (y != 1)).argmax())
         if not np.isfinite(y[row]):
             raise bad_value("y", row, y[row])

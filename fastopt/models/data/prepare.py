@@ -8,7 +8,7 @@ from _fastopt.glm.chunk import Chunk
 from fastopt.chunks import renumber_rows
 from fastopt.models.data.blocks import design_of
 from fastopt.models.data.coding import Coding, add_offsets
-from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, read_matrix
+from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, read_matrix, shape_of
 from fastopt.models.data.formulas import FormulaEncoder
 from fastopt.models.data.labels import encode_response, find_classes
 from fastopt.models.data.rows import Rows
@@ -85,7 +85,7 @@ def learn(rows: Rows, arguments: Arguments) -> Prepared:
     elif rows.columns is not None:
         encoder = FrameEncoder(rows.columns, {}, intercept)
     else:
-        encoder = ArrayEncoder(rows.features.shape[1])
+        encoder = ArrayEncoder(shape_of(rows.features)[1])
     offset = offset if isinstance(offset, str) else offset is not None
     return Prepared(rows, Coding(encoder, bool(intercept), classes, offset), resolved, encoded)
 

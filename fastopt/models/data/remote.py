@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
-from fastopt.models.data.frames import is_frame, numeric_types
+from fastopt.models.data.frames import as_matrix, is_frame
 from fastopt.models.data.labels import require_zero_or_one
 from fastopt.models.data.prepare import Arguments, Prepared, learn
 from fastopt.models.data.rows import Rows, VectorReader, named_column, read_rows
@@ -70,7 +70,7 @@ class Remote:
     def _glance(self, family: Any) -> Rows | None:
         """A sample from a few chunks, if that shows all there is to learn. It saves a pass."""
         meta = getattr(self._arguments["X"], "_meta", None)
-        if len(self._chunks) < 3 * FEW_CHUNKS or (is_frame(meta) and not numeric_types(meta)):
+        if len(self._chunks) < 3 * FEW_CHUNKS or (is_frame(meta) and not as_matrix(meta)):
             return None
         survey = partial(survey_chunk, self._reader, FEW_CHUNKS, bool(family.classes))
         found = self._chunks.reduce_few(FEW_CHUNKS, survey, join_samples)

@@ -138,6 +138,8 @@ def read_rows(
 def read_features(X: Any, taken: Sequence[str]) -> Rows:
     if type(X) is np.ndarray and X.ndim == 2:
         return Rows(X, {})
+    if type(X) is Rows:
+        return X
     if not taken and (whole := as_matrix(X)):
         return Rows(whole[0], {}, whole[1])
     if hasattr(type(X), "tocsr"):

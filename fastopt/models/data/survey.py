@@ -36,8 +36,9 @@ def draw(rows: Rows, chunks: int, formula: Any, multinomial: bool) -> Sample:
     if used == 0:
         return Sample(None, count, 0)
     if rows.columns:
-        # Only short chunks of a frame are read as one matrix, and all must join.
-        rows.features = dict(zip(rows.columns, rows.features.T, strict=True))
+        # Chunks of one frame may be read in different forms, and all must join.
+        columns = rows.features if type(rows.features) is tuple else rows.features.T
+        rows.features = dict(zip(rows.columns, columns, strict=True))
         rows.columns = None
     width = len(rows.features) if isinstance(rows.features, dict) else rows.features.shape[1]
     vectors = rows.vectors

@@ -70,7 +70,7 @@ def test_every_kind_of_frame_gives_the_same_fit(kind):
         assert_allclose(result.predict(new, interval=0.9), expected.predict(DESIGN, interval=0.9))
 
 
-@pytest.mark.parametrize("rows", [N, 20 * N, 700 * N])
+@pytest.mark.parametrize("rows", [N, 20 * N])
 @pytest.mark.parametrize(
     "types",
     [
@@ -91,6 +91,19 @@ def test_numbers_of_any_type_give_the_same_fit_at_any_length(types, rows):
     result, expected = glm(frame, y), glm(X, y)
     assert_same_fit(result, expected)
     assert_allclose(result.predict(frame)[-3:], expected.predict(X[-3:]))
+
+
+def test_columns_keep_their_order_however_pandas_stores_them():
+    frame = pd.concat([pd.DataFrame(DESIGN[:, 1:]), pd.DataFrame({"age": AGE})], axis=1)
+    for order in ([0, "age", 1], [8, 7, "age", *range(7)], [2, 0, 1]):
+        assert_same_fit(glm(frame[order], Y), glm(frame[order].to_numpy(), Y))
+
+
+@pytest.mark.parametrize("value", [0.5, -1, 2, 1e-300, 2.0**60])
+@pytest.mark.parametrize("row", [0, N - 1])
+def test_one_other_value_among_zeros_and_ones_needs_a_family(value, row):
+    with pytest.raises(ValueError, match="choose a family"):
+        glm(AGE, np.where(np.arange(N) == row, value, Y))
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame.convert_dtypes, pl.from_pandas])

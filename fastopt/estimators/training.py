@@ -5,23 +5,24 @@ while they are read. All else goes through it, and so gets its conversions and i
 """
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import exceptions
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from _fastopt import errors
-from _fastopt.arrays import as_double, require_finite
+from _fastopt.arrays import as_double, as_real, require_finite
 from _fastopt.glm.dense import DenseDesign
-from fastopt.models.data.blocks import plain_product
-from fastopt.models.data.columns import Categories, abridged, categorise, read_column
-from fastopt.models.data.encoders import read_matrix
-from fastopt.models.data.frames import as_matrix, is_pandas, numeric_types
+from fastopt.models.data.blocks import Blocks, plain_product
+from fastopt.models.data.columns import Categories, abridged, read_column
+from fastopt.models.data.encoders import shape_of
+from fastopt.models.data.frames import as_matrix
 from fastopt.models.data.local import Local
 from fastopt.models.data.prepare import Arguments
+from fastopt.models.data.rows import Rows
 from fastopt.models.results.messages import ENDINGS
 from fastopt.models.solving import solve
 from fastopt.status import Status
@@ -31,31 +32,32 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
     """Caught by filters for fastopt's warning and for scikit-learn's alike."""
 
 
-def read_plain(X: Any) -> tuple[Any, list[str] | None]:
-    """An array, CSR matrix or frame of numbers, or else None; and a frame's names, if text."""
+def read_plain(X: Any) -> tuple[Any, list[str] | None, int]:
+    """Numbers as an array, a CSR matrix or columns, or else None; names, if text; and the width."""
     names = None
     if type(X) in (list, np.memmap):
-        X = np.asarray(X)
+        with suppress(TypeError, ValueError):
+            X = as_real(X, "X")
     if type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr"):
         plain = X.ndim == 2 and X.dtype.kind in "fiub"
     else:
-        whole = as_matrix(X) if is_pandas(X) else None
-        X, columns = whole or (X, list(X.columns) if numeric_types(X) else [])
+        X, columns = as_matrix(X) or (X, [])
         kinds = set(map(type, columns))
         plain, names = kinds in ({str}, {int}), columns if str in kinds else None
-    return X if plain and 0 not in X.shape else None, names
+    shape = shape_of(X) if plain else (0, 0)
+    return None if 0 in shape else X, names, shape[1]
 
 
-def read_training_features(model: Any, X: Any) -> Any:
-    """X as a matrix. The model remembers its width and names."""
-    matrix, names = read_plain(X)
+def read_training_features(model: Any, X: Any) -> Rows:
+    """The model remembers the width of X and its names."""
+    matrix, names, width = read_plain(X)
     if matrix is None:
-        return validate_data(model, X, accept_sparse=True, dtype=[float, np.float32])
-    model.n_features_in_ = matrix.shape[1]
+        return Rows(validate_data(model, X, accept_sparse="csr", dtype=[float, np.float32]), {})
+    model.n_features_in_ = width
     vars(model).pop("feature_names_in_", None)
     if names is not None:
         model.feature_names_in_ = np.array(names, object)
-    return matrix
+    return Rows(matrix, {}, names)
 
 
 def read_plain_target(y: Any) -> Any:
@@ -70,33 +72,6 @@ def read_plain_target(y: Any) -> Any:
         return values if set(map(type, values.levels)) == {str} else None
     # Numbers held as objects are not labels to scikit-learn.
     return values if values.dtype.kind in "fiub" and getattr(y.dtype, "kind", "") != "O" else None
-
-
-def read_labels(model: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The classes in order, and each row's position among them."""
-    values = read_plain_target(y)
-    if values is None:
-        values = y = validate_data(model, y=y)
-        check_classification_targets(y)
-    if isinstance(values, Categories):
-        dtype = y.dtype if isinstance(y, np.ndarray) else np.dtype(object)
-    elif (dtype := values.dtype).kind in "fiub":
-        ones = values == 1
-        count = np.count_nonzero(ones)
-        if 0 < count < len(values) == count + np.count_nonzero(values == 0):
-            return np.array([0, 1], dtype), ones
-
-    labels = categorise(values)
-    classes = np.array(sorted(labels.used_levels()), dtype)
-    codes = labels.codes_in(classes.tolist(), "y")
-    if dtype.kind == "f" and any(label % 1 for label in classes.tolist()):
-        check_classification_targets(values)
-    if len(classes) < 2:
-        raise ValueError(
-            "The fit needs samples of at least 2 classes, "
-            f"but the data contains only one class: {abridged(classes.tolist())}"
-        )
-    return classes, codes
 
 
 def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
@@ -116,23 +91,24 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
 
 def linear_predictors(model: Any, X: Any) -> np.ndarray:
     """X @ coef_.T + intercept_, with a line for each row of coef_."""
-    matrix, names = read_plain(X)
+    matrix, names, width = read_plain(X)
     fitted = getattr(model, "feature_names_in_", None)
     same_names = names == (None if fitted is None else list(fitted))
-    if matrix is None or not same_names or matrix.shape[1] != vars(model).get("n_features_in_"):
+    if matrix is None or not same_names or width != vars(model).get("n_features_in_"):
         check_is_fitted(model)
         matrix = validate_data(model, X, accept_sparse="csr", reset=False)
+        width = matrix.shape[1]
 
     coef = model.coef_.toarray() if sparse.issparse(model.coef_) else np.atleast_2d(model.coef_)
-    coef, width = as_double(coef, "coef_"), matrix.shape[1]
-    columns = read_matrix(matrix, width)
+    coef = as_double(coef, "coef_")
+    columns = Blocks([matrix]) if sparse.issparse(matrix) else matrix
     if (eta := plain_product(columns, coef)) is None:
         eta = DenseDesign(columns, False, (np.zeros(width), np.ones(width))).times(coef)
     eta += np.asarray(model.intercept_).reshape(-1, 1)
     try:
         require_finite(eta, "eta")
     except ValueError:
-        check_array(matrix, accept_sparse=True, input_name="X", estimator=model)
+        check_array(X, accept_sparse=True, input_name="X", estimator=model)
     return eta
 
 

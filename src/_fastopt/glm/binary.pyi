@@ -1,0 +1,3 @@
+from numpy.typing import ArrayLike
+
+def binary_values(y: ArrayLike) -> int: ...
