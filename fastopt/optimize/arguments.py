@@ -10,20 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _fastopt.arrays import as_double
+from fastopt.optimize.methods import METHODS
 
 Box = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 _SHARED = ("maxiter", "maxfun", "maxls", "eps", "disp", "gtol", "ftol")
-OPTIONS_OF = {
-    "gd": {*_SHARED, "step"},
-    "momentum": {*_SHARED, "step", "momentum"},
-    "nesterov": {*_SHARED, "step", "momentum"},
-    "newton": {*_SHARED, "step"},
-    "bfgs": {*_SHARED, "init_scale", "form"},
-    "sr1": {*_SHARED, "init_scale"},
-    "lbfgs": {*_SHARED, "init_scale", "maxcor"},
-    "secant": {*_SHARED},
-}
+_OPTIONS_OF = {name: {*_SHARED, *entry.own_options} for name, entry in METHODS.items()}
 _SPELLINGS = {"l-bfgs-b": "lbfgs", "l-bfgs": "lbfgs"}
 
 
@@ -32,8 +24,8 @@ def check_method(method: Any) -> str:
     if not isinstance(method, str):
         raise TypeError(f"method must be a name such as 'bfgs', not {method!r}.")
     name = _SPELLINGS.get(method.lower(), method.lower())
-    if name not in OPTIONS_OF:
-        raise ValueError(f"Unknown method {method!r}.{_suggest(name, OPTIONS_OF)}")
+    if name not in _OPTIONS_OF:
+        raise ValueError(f"Unknown method {method!r}.{_suggest(name, _OPTIONS_OF)}")
     return name
 
 
@@ -41,10 +33,10 @@ def check_options(options: Mapping[str, Any], method: str) -> dict[str, Any]:
     """Return the options that are set, as plain numbers and strings."""
     checked = {}
     for key, value in options.items():
-        if key not in OPTIONS_OF[method]:
-            if owners := [name for name, keys in OPTIONS_OF.items() if key in keys]:
+        if key not in _OPTIONS_OF[method]:
+            if owners := [name for name, keys in _OPTIONS_OF.items() if key in keys]:
                 raise ValueError(f"The option {key!r} is for {', '.join(owners)}, not {method}.")
-            raise ValueError(f"Unknown option {key!r}.{_suggest(str(key), OPTIONS_OF[method])}")
+            raise ValueError(f"Unknown option {key!r}.{_suggest(str(key), _OPTIONS_OF[method])}")
         if value is not None:
             checked[key] = _CHECKS[key](value, key)
     return checked

@@ -4,19 +4,11 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from _fastopt.optimize.curvature import SR1, DirectBFGS, InverseBFGS
 from _fastopt.optimize.differences import Differences
 from _fastopt.optimize.driver import Driver
-from _fastopt.optimize.first_order import Coasting, GradientDescent, Momentum, Nesterov
 from _fastopt.optimize.function import Function
-from _fastopt.optimize.method import Method, Search
-from _fastopt.optimize.newton import Newton
 from _fastopt.optimize.objective import Objective
-from _fastopt.optimize.pairs import Pairs
-from _fastopt.optimize.quasi_newton import LimitedMemory, QuasiNewton
 from _fastopt.optimize.rule import ScaleFree
-from _fastopt.optimize.searches import Backtracking, Fixed
-from _fastopt.optimize.wolfe import Wolfe
 from fastopt.native import bind
 from fastopt.optimize.arguments import (
     check_bounds,
@@ -24,10 +16,10 @@ from fastopt.optimize.arguments import (
     check_options,
     check_tolerance,
 )
+from fastopt.optimize.methods import METHODS, make_parts
 
 # Beyond this size BFGS's n² work an iteration outweighs the evaluations that it saves.
 _LARGEST_DENSE = 100
-_TAKE_BOUNDS = ("lbfgs", "newton", "secant")
 _SCHEMES = ("2-point", "3-point")
 
 
@@ -68,10 +60,8 @@ def plan(
     else:
         method = "bfgs" if n <= _LARGEST_DENSE or (options and "form" in options) else "lbfgs"
 
-    if box and method not in _TAKE_BOUNDS:
+    if box and not METHODS[method].takes_bounds:
         raise ValueError(f"{method} cannot honour bounds. Use method='lbfgs' or 'newton'.")
-    if method == "secant" and n != 1:
-        raise ValueError(f"The secant method is for one variable, not {n}. Use method='bfgs'.")
     if hess is not None and method != "newton":
         warnings.warn(f"{method} does not use hess.", RuntimeWarning, stacklevel=4)
 
@@ -103,7 +93,7 @@ def build(fun: Any, args: Any, jac: Any, hess: Any, settings: dict[str, Any]) ->
     period = 2 * n + 20 if name == "lbfgs" else 10 if differenced_hessian else 0
     patient = "gtol" in options or "ftol" in options
     rule = ScaleFree(n, box is not None, "step" in options, patient, period)
-    driver = Driver(objective, *_make_method(name, n, box is not None, options), rule, *box or ())
+    driver = Driver(objective, *make_parts(name, n, box is not None, options), rule, *box or ())
     driver.natives = tuple(natives)
     for key in ("maxiter", "maxfun", "gtol", "ftol"):
         if key in options:
@@ -138,29 +128,3 @@ def make_function(fun: Any, n: int, args: Any, jac: Any, hess: Any) -> tuple[Fun
 
 def _is_absent(derivative: Any) -> bool:
     return derivative is None or derivative is False or isinstance(derivative, str)
-
-
-def _make_method(
-    name: str, n: int, bounded: bool, options: dict[str, Any]
-) -> tuple[Method, Search]:
-    trials = options.get("maxls", 30)
-    step = options.get("step", 0.0)
-    scale = options.get("init_scale", 0.0)
-    if name == "bfgs":
-        form = DirectBFGS if options.get("form") == "direct" else InverseBFGS
-        return QuasiNewton(form(n, scale, True)), Wolfe(trials)
-    if name == "sr1":
-        return QuasiNewton(SR1(n, scale, True)), Wolfe(trials)
-    if name in ("lbfgs", "secant"):
-        # In one variable, the model of the latest pair is f″ = Δf′ / Δx.
-        memory = options.get("maxcor", 10) if name == "lbfgs" else 1
-        return LimitedMemory(Pairs(n, scale, memory), bounded), Wolfe(trials)
-    if name == "newton":
-        return Newton(n), Fixed(step) if step else Wolfe(trials)
-    if name == "momentum":
-        ball = Momentum(n, step, options.get("momentum", 0.9))
-        return ball, Fixed() if step else Coasting(ball, trials)
-    method = (
-        GradientDescent(step) if name == "gd" else Nesterov(n, step, options.get("momentum", -1))
-    )
-    return method, Fixed() if step else Backtracking(trials)

@@ -34,7 +34,7 @@ class Model(Stored):
 
     def to_array(self) -> Array:
         """Return B, in O(n³) time."""
-        return _invert(self._inverse())
+        return invert(self._inverse())
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in self._settings().items())
@@ -158,31 +158,7 @@ class LBFGS(Model):
         return Pairs(self.n, init_scale, self.memory)
 
 
-def inverse_hessian(run: dict[str, Any]) -> Any:
-    """Return the inverse of the Hessian model that a run of `minimize` saved, if it had one."""
-    n, method, options, saved = run["n"], run["method"], run["options"], run["saved"]["method"]
-    if method == "newton":
-        return _invert(saved["hessian"]) if "hessian" in saved else None
-    if "inverse" in saved:
-        return saved["inverse"].copy()
-
-    scale = options.get("init_scale") or "auto"
-    model: Model
-    if method in ("bfgs", "sr1"):
-        model = BFGS(n, form=options.get("form", "inverse"), init_scale=scale)
-    elif method in ("lbfgs", "secant"):
-        model = LBFGS(n, memory=max(len(saved["order"]), 1), init_scale=scale)
-    else:
-        return None
-    model._core.load(saved)
-    if method != "lbfgs" or not isinstance(model, LBFGS):
-        return model._inverse()
-    from fastopt.optimize.inverse_operator import InverseHessian
-
-    return InverseHessian(model)
-
-
-def _invert(symmetric: Array) -> Array:
+def invert(symmetric: Array) -> Array:
     from fastopt.linalg import inv
 
     inverse = inv(symmetric, errors="nan")

@@ -64,7 +64,7 @@ class Result(Stored, Mapping[str, Any]):
     def hess_inv(self) -> Any:
         if self._run is None:
             return None
-        from fastopt.optimize.models import inverse_hessian
+        from fastopt.optimize.inverse_hessian import inverse_hessian
 
         return inverse_hessian(self._run)
 
