@@ -46,6 +46,14 @@ _OF_REASON = {
         "f still falls, but it or its gradient is NaN or infinite just beyond x. If that is the "
         "edge of its domain, give bounds."
     ),
+    (Status.STALLED, Reason.KINK): (
+        "f has a kink at x, so its differences cannot tell whether x is a minimum. Smooth f, or "
+        "use a method for functions that are not smooth."
+    ),
+    (Status.STALLED, Reason.LEVEL): (
+        "f has the same value at every point tried, near x0 and far from it. If it underflows, "
+        "start closer to the minimum, or minimise its logarithm."
+    ),
     (Status.NOT_FINITE, Reason.BAD_START): (
         "f or its gradient is NaN or infinite at x0. Start inside the domain of f."
     ),

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from minimizers import with_and_without_gradient
 from scipy.special import expit
 
 import fastopt
 from fastopt import ConvergenceWarning, Status
 
 every_method = pytest.mark.parametrize("method", ["newton", "bfgs", "sr1", "lbfgs"])
-with_and_without_gradient = pytest.mark.parametrize("exact", [True, False])
 
 POINTS = np.random.default_rng(0).normal(size=(30, 3))
 SEPARABLE = POINTS * np.sign(POINTS @ [1, 2, -1])[:, None]
@@ -95,3 +95,53 @@ def test_a_symmetric_saddle_among_many_variables(method, across):
     result = run(fun, np.zeros(150), method, True)
     assert result.success
     assert result.fun < 1e-9
+
+
+@pytest.mark.parametrize("method", ["bfgs", "lbfgs"])
+@pytest.mark.parametrize("n", [20, 26, 44, 150])
+def test_a_shallow_saddle_that_the_gradient_never_sees(method, n):
+    weights = np.logspace(0, 2, n - 1)
+
+    def fun(x):
+        well, rest = x[0] ** 2 - 1, x[1:] - 1
+        return weights @ rest**2 + 1e-3 * well**2, np.r_[4e-3 * x[0] * well, 2 * weights * rest]
+
+    result = run(fun, np.zeros(n), method, True)
+    assert result.success
+    assert result.fun < 1e-9
+
+
+@pytest.mark.parametrize("method", ["bfgs", "lbfgs"])
+@pytest.mark.parametrize("level", [0, 1])
+def test_an_asymptote_in_one_of_many_variables(method, level):
+    weights = np.linspace(1, 30, 149)
+
+    def fun(x):
+        tail, rest = np.exp(-x[0]), x[1:] - 1
+        return level + tail + weights @ rest**2, np.r_[-tail, 2 * weights * rest]
+
+    with pytest.warns(ConvergenceWarning, match="asymptote"):
+        assert not run(fun, np.zeros(150), method, True).success
+
+
+@every_method
+@with_and_without_gradient
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_start_where_f_has_underflowed(level, method, exact):
+    def well(x):
+        depth = np.exp(-np.sum((x - [1, 2]) ** 2))
+        return level - depth, 2 * depth * (x - [1, 2])
+
+    result = run(well, [30, 50], method, exact)
+    assert result.success
+    np.testing.assert_allclose(result.x, [1, 2], rtol=1e-6)
+    with pytest.warns(ConvergenceWarning, match="asymptote"):
+        assert not run(lambda x: decay(x, level), [800], method, exact).success
+
+
+@every_method
+@with_and_without_gradient
+def test_a_level_start_is_a_minimum_only_if_f_rises_somewhere(method, exact):
+    assert run(lambda x: hinge(x, 2), [3, 5], method, exact).success
+    with pytest.warns(ConvergenceWarning, match="same value"):
+        assert run(lambda x: (0.0, [0, 0]), [3, 5], method, exact).status == Status.STALLED

@@ -87,8 +87,8 @@ def smooth(x):
     return np.sum(np.exp(x) - 2 * x), np.exp(x) - 2
 
 
-def errors_of(method, x0, hess=None):
-    errors = abs(iterates(smooth, x0, method, 50, hess=hess).x - np.log(2)).max(axis=1)
+def errors_of(method, x0, hess=None, **options):
+    errors = abs(iterates(smooth, x0, method, 50, hess=hess, **options).x - np.log(2)).max(axis=1)
     return errors[(errors > 1e-14) & (errors < 0.3)]
 
 
@@ -101,7 +101,7 @@ def test_newton_converges_quadratically(x0):
 
 
 def test_the_secant_method_converges_at_the_golden_rate():
-    errors = errors_of("secant", 2.5)[:-1]
+    errors = errors_of("secant", 2.5, gtol=1e-14)  # so that no step is the review's
     assert len(errors) >= 4
     # eₖ₊₁ ≈ eₖ eₖ₋₁ f‴ / 2f″, whose order is (1 + √5) / 2.
     np.testing.assert_allclose(errors[2:] / (errors[1:-1] * errors[:-2]), 0.5, rtol=0.15)

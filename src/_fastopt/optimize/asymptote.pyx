@@ -9,12 +9,13 @@ the gaps are equal, and on a slower one they shrink.
 from libc.math cimport INFINITY, NAN, cbrt, fabs, isfinite, pow
 
 from _fastopt.optimize.scales cimport Scales, measure_scales, size_of
+from _fastopt.optimize.tolerances cimport progress
 
 cdef double HIGHEST_POWER = 12  # with which f may meet a floor
 
 
-cdef int is_asymptote(State state, const double* p, double progress, double* room) except -1 nogil:
-    cdef double lowest = max(1e-13 * progress, 30 * state.rounding())
+cdef int is_asymptote(State state, const double* p, double* room) except -1 nogil:
+    cdef double lowest = max(1e-13 * progress(state), 30 * state.rounding())
     cdef double ratio = min(100.0, cbrt(1e-2 * (state.first_f - state.here.f) / lowest))
     if p == NULL or not (lowest > 0 and ratio > 3):
         return False
@@ -42,11 +43,11 @@ cdef Py_ssize_t aim(State state, const double* p, double* line) noexcept nogil:
             largest, lead = share, i
     if lead < 0:
         return lead
-    cdef double length = state.here.x[lead] or size_of(state, &scales, lead)
+    cdef double length = state.here.x[lead] or size_of(state, &scales, lead), leading = p[lead]
     for i in range(state.n):
         # A trace of another variable is an error in p, and would climb the walls of the valley.
         share = fabs(p[i]) / size_of(state, &scales, i)
-        line[i] = p[i] / p[lead] * length if share > 1e-6 * largest else 0
+        line[i] = p[i] / leading * length if share > 1e-6 * largest else 0
     return lead
 
 
@@ -63,6 +64,9 @@ cdef int has_tail(
     for _ in range(6):
         ahead = height(state, line, -back)
         if not ahead < lowest:
+            return False
+        # A fall that goes on may yet end in a distant minimum.
+        if ahead < -lowest and not height(state, line, -8 * back) < ahead / 2:
             return False
         # Heights are taken from here, so they must dwarf what f has yet to fall.
         lowest = max(lowest, -10 * ahead)
@@ -99,7 +103,6 @@ cdef double crossing(State state, const double* line, double far, double level) 
 
 
 cdef double height(State state, const double* line, double step) except? -1 nogil:
-    """Return how much higher f is at this step along the line, or NaN if it cannot be had."""
     cdef Py_ssize_t i
     cdef double x
     for i in range(state.n):

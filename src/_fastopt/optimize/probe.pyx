@@ -6,6 +6,7 @@ the curvature afresh, in variables scaled by their sizes, and owes nothing to th
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
@@ -17,6 +18,7 @@ from _fastopt.status cimport STALLED
 
 # Curvature this far below the largest is indistinguishable from none.
 cdef double FLAT = 1e-24
+cdef double AIM = 1e-9  # the error to leave in a last step, as a share of x
 
 
 @cython.final
@@ -35,107 +37,151 @@ cdef class Probe:
         self.least_curvature = INFINITY
         self.stiffness = 0
         self.untouched = -1
+        self.count = self.free = 0
         self.truncated = self.near_bounds = False
 
     cdef int measure(self, State state) except -1 nogil:
-        cdef Py_ssize_t n = state.n, free = self.prepare(state), k
-        cdef double* p
-        cdef double* q
-        cdef double curvature, slope, first = weighted_size(n, self.residual, self.shares)
-        cdef double remaining = first, enough = (1e-4 if n <= SMALL else 1e-3) * first
+        cdef Py_ssize_t n = state.n
+        cdef double slope, curvature
         cdef int status
-
-        # The effort stays in proportion to that of the run. Small problems explore every
-        # direction, gradient or none, which is what reveals a saddle.
-        for k in range(free if n <= SMALL else min(free, 20 + state.nit // 2)):
-            if k > 0 and remaining <= enough and (n > SMALL or k >= 12 + state.nit // 2):
+        self.prepare(state)
+        state.clear_proposal()
+        state.decrease = 0
+        send_to_bounds(state, self.shares)
+        scale(n, 1.0, state.here.g, self.residual)
+        self.first = weighted_size(n, self.residual, self.shares)
+        cdef double remaining = self.first
+        while self.wants_more(state, remaining):
+            # Rounding in a spent residual keeps to the gradient's symmetry, and hides a saddle.
+            if remaining <= 1e-8 * self.first or 0 < self.count == self.free - 1:
+                remaining = 0
+            if not self.choose_direction(state, remaining):
                 break
-            if not self.choose_direction(state, k, remaining if remaining > 1e-10 * first else 0):
-                break
-            p, q = self.direction(k), self.change(state, k)
-            status = gradient_change(state, p, self.near_bounds, q)
+            p, q = self.direction(self.count), self.change(state, self.count)
+            status = self.explore(state, FLAT, &curvature)
             if status:
                 return status
-
-            curvature = dot(n, p, q)
-            self.stiffness = max(self.stiffness, curvature)
-            if curvature < self.least_curvature or p == self.flattest:
-                self.flattest, self.least_curvature = p, curvature
-            if not curvature > FLAT * self.stiffness:
-                self.escape = p
-                self.escape_curvature = min(curvature, 0.0)
+            if self.escape:
                 break
-            self.curvatures.data[k % self.depth] = curvature
             slope = dot(n, p, self.residual)
-            add_scaled(n, -slope / curvature, p, state.direction)
             add_scaled(n, -slope / curvature, q, self.residual)
-            state.decrease += slope / curvature * slope / 2
+            add_to_step(state, p, slope, curvature)
             remaining = weighted_size(n, self.residual, self.shares)
         if n > SMALL:
-            self.truncated = remaining > enough
             self.untouched = self.find_untouched(state)
         state.slope = dot(n, state.here.g, state.direction)
         return 0
 
-    cdef int seek_saddle(self, State state, bint idle) except -1 nogil:
-        """Conjugate gradients from a scattered residual are Lanczos's method: a direction of
-        negative curvature appears as soon as the lowest Ritz value is negative.
+    cdef bint wants_more(self, State state, double remaining) noexcept nogil:
+        """A short step may be the last, so it is refined until it leaves about AIM of x. The effort
+        on a long one stays in proportion to that of the run.
         """
-        cdef Py_ssize_t n = state.n, i, k
-        cdef double curvature
-        cdef int status
-        self.escape = NULL
-        for i in range(n):
-            self.residual[i] = 0
-            if self.shares[i] and not (idle and state.here.g[i]):
-                self.residual[i] = scatter(i, 1) / self.shares[i]
-        cdef double first = weighted_size(n, self.residual, self.shares), remaining = first
+        if self.count == 0 or self.count == self.free:
+            self.truncated = False
+            return self.count < self.free
+        cdef double length = longest_share(state.n, state.direction, self.shares)
+        length /= self.scales.largest
+        cdef double share = min(max(AIM / length, 1e-6), 1 / (100.0 + 2 * state.nit))
+        cdef Py_ssize_t effort = 2 * state.nit
+        if not length < 1e-3:
+            share, effort = 1e-4 if state.n <= SMALL else 1e-3, state.nit // 2
+        if state.n > SMALL:
+            self.truncated = remaining > share * self.first
+            return self.truncated and self.count < 20 + effort
+        # Going on to the last direction may cost less than a survey.
+        if self.free <= (2 * self.count + 4 if length < 1e-3 else 12 + effort):
+            return True
+        return remaining > share * self.first
 
-        for k in range(min(6 + state.nit // 8, 40)):
-            if not (remaining > 1e-5 * first and self.choose_direction(state, k, remaining)):
+    cdef int survey(self, State state) except -1 nogil:
+        """The gradient hardly leads along a flat direction, and never breaks a symmetry.
+
+        A scattered residual has a part along every eigenvector. Conjugate gradients cannot remove
+        it without meeting each curvature that is negative or far below the rest.
+        """
+        cdef Py_ssize_t n = state.n, i, j
+        cdef double* r = self.residual
+        cdef double slope, curvature, unseen
+        cdef int status
+        for i in range(n):
+            r[i] = scatter(i, 1) / self.shares[i] if self.shares[i] else 0
+        if n > SMALL:
+            self.count = 0
+        for j in range(self.count):
+            slope = dot(n, self.direction(j), r)
+            add_scaled(n, -slope / self.curvatures.data[j], self.change(state, j), r)
+
+        while self.count < (self.free if n <= SMALL else 20 + 2 * state.nit):
+            # Each part begins about 1 in size, and below 0.01 only once in a hundred times.
+            weigh(n, 1, r, self.shares, state.trial.x)
+            if not (dot(n, r, state.trial.x) > 1e-4 and self.choose_direction(state, 1)):
                 break
-            p, q = self.direction(k), self.change(state, k)
-            status = gradient_change(state, p, self.near_bounds, q)
-            if status:
+            p, q = self.direction(self.count), self.change(state, self.count)
+            status = self.explore(state, 1e-16, &curvature)
+            if status or self.escape:
                 return 0 if status == STALLED else status
-            curvature = dot(n, p, q)
-            if not curvature > 0:
-                self.escape = p if curvature < 0 else NULL
-                self.escape_curvature = curvature
-                break
-            self.curvatures.data[0] = curvature
-            add_scaled(n, -dot(n, p, self.residual) / curvature, q, self.residual)
-            remaining = weighted_size(n, self.residual, self.shares)
+            add_scaled(n, -dot(n, p, r) / curvature, q, r)
+
+            # Only a gain that rounding cannot explain counts, lest x drift along a level floor.
+            slope = dot(n, p, state.here.g) + dot(n, q, state.direction)
+            unseen = DBL_EPSILON * self.stiffness / self.scales.resolution / n
+            if fabs(slope) > unseen and slope / curvature * slope > state.rounding():
+                add_to_step(state, p, slope, curvature)
+                state.slope = dot(n, state.here.g, state.direction)
         return 0
 
-    cdef Py_ssize_t prepare(self, State state) noexcept nogil:
-        """Set the widths, send the variables without one to their bounds, and count the rest."""
-        cdef Py_ssize_t free = 0, i
+    cdef int explore(self, State state, double flat, double* out) except -1 nogil:
+        """Measure the curvature along the direction just chosen."""
+        p, q = self.direction(self.count), self.change(state, self.count)
+        cdef int status = gradient_change(state, p, self.near_bounds, q)
+        if status:
+            return status
+        cdef double curvature = dot(state.n, p, q)
+        self.stiffness = max(self.stiffness, curvature)
+        if curvature < self.least_curvature or p == self.flattest:
+            self.flattest, self.least_curvature = p, curvature
+        if not curvature > flat * self.stiffness:
+            self.escape, self.escape_curvature = p, min(curvature, 0.0)
+        self.curvatures.data[self.count % self.depth] = curvature
+        self.count += 1
+        out[0] = curvature
+        return 0
+
+    cdef bint is_complete(self, State state) noexcept nogil:
+        return state.n <= SMALL and self.count == self.free
+
+    cdef double share_left(self, State state) noexcept nogil:
+        cdef double along = dot(state.n, state.trial.g, state.direction) / state.slope
+        return max(weighted_size(state.n, state.trial.g, self.shares) / self.first, fabs(along))
+
+    cdef double* part_of_x(self, State state, const double* p) noexcept nogil:
+        cdef Py_ssize_t i
+        if p == NULL:
+            return NULL
+        cdef double least = 1e-2 * longest_share(state.n, p, self.shares)
+        for i in range(state.n):
+            self.residual[i] = state.here.x[i] if fabs(p[i]) > least * self.shares[i] else 0
+        return self.residual
+
+    cdef void prepare(self, State state) noexcept nogil:
+        cdef Py_ssize_t i
         cdef double width, x
-        state.clear_proposal()
-        state.decrease = 0
         self.clear()
         self.scales = measure_scales(state)
         self.unit = self.scales.resolution * self.scales.largest
         for i in range(state.n):
             x, width = state.here.x[i], width_of(state, &self.scales, i)
-            self.residual[i] = state.here.g[i]
             self.shares[i] = min(max(width / self.unit, 1e-37), 1e37) if width > 0 else 0
-            state.direction[i] = 0
-            if width > 0:
-                free += 1
-                if state.lower:
-                    self.near_bounds |= min(x - state.lower[i], state.upper[i] - x) <= 2 * width
-            elif state.lower and not state.is_held(i):
-                state.direction[i] = room_downhill(state, i)
-        return free
+            self.free += width > 0
+            if state.lower and width > 0:
+                self.near_bounds |= min(x - state.lower[i], state.upper[i] - x) <= 2 * width
 
-    cdef bint choose_direction(self, State state, Py_ssize_t k, double size) noexcept nogil:
-        """Make direction k, one width long and conjugate to those kept, if there is one.
+    cdef bint choose_direction(self, State state, double size) noexcept nogil:
+        """Make the next direction, one width long and conjugate to those kept, if there is one.
 
         It follows the residual, which has this size, or if that is 0 a scattered line.
         """
-        cdef Py_ssize_t n = state.n, i, j
+        cdef Py_ssize_t n = state.n, k = self.count, i, j
         cdef double* p = state.trial.x
         cdef double overlap
         if size:
@@ -143,9 +189,11 @@ cdef class Probe:
         else:
             for i in range(n):
                 p[i] = self.shares[i] * scatter(i, k)
-        for j in range(max(k - self.depth, 0), k):
-            overlap = dot(n, self.change(state, j), p) / self.curvatures.data[j % self.depth]
-            add_scaled(n, -overlap, self.direction(j), p)
+        # The changes have errors, so the first pass leaves a share of what it removes.
+        for _ in range(2 if n <= SMALL else 1):
+            for j in range(max(k - self.depth, 0), k):
+                overlap = dot(n, self.change(state, j), p) / self.curvatures.data[j % self.depth]
+                add_scaled(n, -overlap, self.direction(j), p)
         cdef double length = longest_share(n, p, self.shares)
         scale(n, self.unit / length, p, self.direction(k))
         return 0 < length < INFINITY and all_finite(n, self.direction(k))
@@ -185,6 +233,20 @@ cdef class Probe:
         if state.n > SMALL and not state.lower:
             return state.trial.g
         return self.rows.row(1 + self.depth + k % self.depth)
+
+
+cdef void send_to_bounds(State state, const float* shares) noexcept nogil:
+    """Begin the step with the variables that are too near a bound to have a width."""
+    cdef Py_ssize_t i
+    memset(state.direction, 0, state.n * sizeof(double))
+    for i in range(state.n if state.lower else 0):
+        if not (shares[i] or state.is_held(i)):
+            state.direction[i] = room_downhill(state, i)
+
+
+cdef void add_to_step(State state, const double* p, double slope, double curvature) noexcept nogil:
+    add_scaled(state.n, -slope / curvature, p, state.direction)
+    state.decrease += slope / curvature * slope / 2
 
 
 cdef int gradient_change(

@@ -14,6 +14,8 @@ cdef struct Record:
     Py_ssize_t futile_reviews  # in a row, that moved without visible progress
     Py_ssize_t nudges  # moves that values alone have found
     Py_ssize_t not_before  # the earliest iteration for the next review
+    Py_ssize_t confirmed  # the iteration at which a measured step did as it promised, or −1
+    bint complete  # that measurement covered every direction
 
 
 cdef class ScaleFree(Rule):
@@ -25,12 +27,11 @@ cdef class ScaleFree(Rule):
     cdef Record record
 
     cdef int judge(self, State state, bint stalled) except -1 nogil
-    cdef double slack(self, State state) noexcept nogil
+    cdef int measure(self, State state, bint stalled) except -1 nogil
+    cdef int conclude(self, State state, bint settled) except -1 nogil
+    cdef int confirm(self, State state) except -1 nogil
+    cdef bint is_close(self, State state) noexcept nogil
+    cdef bint is_spent(self, State state) noexcept nogil
     cdef int push_on(self, State state) except -1 nogil
-    cdef int check_noise(self, State state) except -1 nogil
-    cdef int search_flats(self, State state, bint settled) except -1 nogil
-    cdef int search_saddles(self, State state) except -1 nogil
-    cdef int has_slid(self, State state, bint settled) except -1 nogil
     cdef int search_values(self, State state) except -1 nogil
-    cdef int try_along(self, State state, double* p, double curvature, double least) except -1 nogil
     cdef int finish(self, State state) except -1 nogil

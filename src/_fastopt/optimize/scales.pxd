@@ -62,14 +62,15 @@ cdef inline double room_downhill(State state, Py_ssize_t i) noexcept nogil:
 cdef inline bint is_short(State state, double tolerance) noexcept nogil:
     """Whether the proposed step changes each variable by at most this share of its size."""
     cdef Scales scales = measure_scales(state)
-    cdef double x, move, size
+    cdef double x, move, size, tiny
     cdef Py_ssize_t i
     for i in range(state.n):
         x = fabs(state.here.x[i])
         move = fabs(state.step * state.direction[i])
         size = min(scales.spread * x, scales.largest) if x > 0 else scales.largest
         # A zero has no digits to get right: it is enough that it stays tiny beside its peak.
-        if not (move <= tolerance * size or x + move <= 1e-3 * tolerance * state.peak[i]):
+        tiny = 1e-3 * state.peak[i] * (tolerance if move > x / 10 else min(tolerance, 1e-6))
+        if not (move <= tolerance * size or x + move <= tiny):
             return False
     return True
 

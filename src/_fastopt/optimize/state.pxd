@@ -23,6 +23,8 @@ cpdef enum Reason:
     BAD_HESSIAN
     BAD_STEP  # a fixed step left the domain
     EDGE  # f is not finite just beyond x
+    KINK
+    LEVEL  # f has had the same value at every point tried
 
 
 cdef class State:

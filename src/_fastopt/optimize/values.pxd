@@ -14,5 +14,8 @@ cdef int look_beyond(State state) except -1 nogil
 # The estimate is infinite if f is too rough there to be called noisy.
 cdef int measure_noise(State state, double spacing, double* noise) except -1 nogil
 
+# Without a gradient, measure the noise and refit the differences. Return as `look_around` does.
+cdef int check_noise(State state) except -1 nogil
+
 # Recompute the gradient and return AGAIN. If the budget runs out first, the old one stays.
 cdef int refresh_gradient(State state) except -1 nogil

@@ -10,6 +10,7 @@ from _fastopt.kernels.vector cimport all_finite, max_abs
 from _fastopt.optimize.method cimport AGAIN, MOVED
 from _fastopt.optimize.scales cimport Scales, measure_scales, scatter, size_of, width_of
 from _fastopt.optimize.state cimport WRONG_GRADIENT
+from _fastopt.optimize.tolerances cimport has_vanished, negligible
 from _fastopt.status cimport STALLED, UNBOUNDED
 
 cdef enum:
@@ -164,6 +165,20 @@ cdef void place_scattered(State state, Scales* scales, double step, double last)
             if not state.lower[i] <= x + last * move <= state.upper[i]:
                 move = 0
         state.trial.x[i] = x + step * move
+
+
+cdef int check_noise(State state) except -1 nogil:
+    """Differences of an unnoticed noise look like a sharp minimum, wherever they are taken."""
+    cdef double noise
+    if not state.objective.spacing or has_vanished(state):
+        return UNDECIDED
+    cdef int outcome = measure_noise(state, 1e-3, &noise)
+    if outcome or noise == INFINITY:
+        return outcome or STALLED
+    if noise <= max(4 * state.noise, negligible(state, 1e-13)):
+        return UNDECIDED
+    state.noise = noise
+    return refresh_gradient(state) if state.objective.sharpen(noise) else UNDECIDED
 
 
 cdef int refresh_gradient(State state) except -1 nogil:
