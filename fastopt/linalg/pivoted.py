@@ -43,7 +43,9 @@ class Pivoted(Factor):
         if self._matrices is not None:
             return Determinant(*stack_slogdet(self._matrices))
         both = part_of(self._systems, "sign and logarithm")
-        return Determinant(both[..., 0][()], both[..., 1][()])
+        if both.ndim == 1:
+            return Determinant(both[0], both[1])
+        return Determinant(both[..., 0], both[..., 1])
 
     def rcond(self) -> Any:
         return part_of(self._systems, "rcond")[..., 0][()]
@@ -166,7 +168,7 @@ class LDL(Pivoted):
         a = as_square(a, "a")
         if lower is not None:
             self._systems = decompose_systems(a, "symmetric lower", not lower, errors)
-        elif a.ndim > 2 and a.shape[-1] <= LANES_LIMIT and (a == a.swapaxes(-1, -2)).all():
+        elif a.ndim > 2 and a.shape[-1] <= LANES_LIMIT and not np.count_nonzero(a != a.mT):
             self._matrices = checked_copy(a, "a", 2, errors)
         else:
             self._systems = decompose_systems(a, "symmetric", False, errors)

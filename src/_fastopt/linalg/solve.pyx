@@ -9,7 +9,7 @@ from numpy cimport npy_intp
 
 from _fastopt.arrays cimport as_real, empty
 from _fastopt.forms cimport (
-    CHOLESKY_FACTOR, DIAGONAL, GENERAL, LOWER, PERMUTATION, UNIT_LOWER, UNIT_TRIANGULAR, UNIT_UPPER,
+    CHOLESKY_FACTOR, DIAGONAL, GENERAL, LOWER, PERMUTATION, SYMMETRIC, UNIT_LOWER, UNIT_UPPER,
     UNKNOWN, UPPER,
 )
 from _fastopt.kernels.groups cimport Steps
@@ -115,7 +115,7 @@ cdef Py_ssize_t solve_group(
 
 cdef Py_ssize_t solve_items(Job* job, Py_ssize_t count, Report* report) except -2:
     cdef Group group = NULL
-    if job.systems == NULL and (job.form <= UNIT_TRIANGULAR or job.form == UNKNOWN):
+    if job.systems == NULL and (job.form <= SYMMETRIC or job.form == UNKNOWN):
         group = solve_group
     return run_items(count, job.n, job.k, group, solve_item, job, report)
 
