@@ -35,6 +35,7 @@ class Chunks:
     """
 
     def __init__(self, **arguments: Any) -> None:
+        arguments = {name: with_shape(value) for name, value in arguments.items()}
         self.passes = 0
         self._names = list(arguments)
         self._leader = next(k for k, value in enumerate(arguments.values()) if is_dask(value))
@@ -115,7 +116,7 @@ class Chunks:
         if value is None:
             return []
         if not is_dask(value):
-            return [value if hasattr(value, "shape") else np.asarray(value)]
+            return [value]
         if hasattr(type(value), "chunks"):
             # Unoptimised graphs keep their common tasks, so that a y made from X reads X once.
             grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1)
@@ -224,6 +225,17 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         set_num_threads(before)
+
+
+def with_shape(value: Any) -> Any:
+    """Data in a form that can be cut."""
+    if value is None or is_dask(value) or hasattr(value, "shape"):
+        return value
+    if isinstance(value, dict):
+        return require("pandas").DataFrame(value, copy=False)
+    array = np.asarray(value)
+    # Beside text, NumPy would make text of a NaN.
+    return np.array(value, object) if array.dtype.kind == "U" else array
 
 
 def known_sizes(value: Any) -> Any:

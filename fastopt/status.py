@@ -31,8 +31,12 @@ class Status(IntEnum):
 
 
 def warn_unconverged(message: str) -> None:
-    """Emit a `ConvergenceWarning` that points at the line that called into fastopt."""
+    warn_caller(message, ConvergenceWarning)
+
+
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Emit a warning that points at the line that called into fastopt."""
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastopt."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -5,6 +5,7 @@ from collections import ChainMap
 from typing import Any
 
 from fastopt.chunks import is_dask
+from fastopt.models.data.doubts import doubt_names
 from fastopt.models.data.formulas import FormulaEncoder
 from fastopt.models.data.frames import collected, is_frame
 from fastopt.models.data.labels import require_repeats
@@ -164,5 +165,7 @@ def open_source(
         if not any(isinstance(values, str) for values in given.values()):
             raise TypeError("data= serves a formula or names of columns, but neither was given.")
         data = collected(data)
-    source = Remote if any(map(is_dask, (X, data, *given.values()))) else Local
-    return source(Arguments(collected(X), given, data, formula, missing, family, link, intercept))
+    kind = Remote if any(map(is_dask, (X, data, *given.values()))) else Local
+    source = kind(Arguments(collected(X), given, data, formula, missing, family, link, intercept))
+    doubt_names(getattr(source.coding.encoder, "columns", ()))
+    return source

@@ -43,6 +43,11 @@ class Coding:
         formula = isinstance(self.encoder, FormulaEncoder)
         matrix, own = self.encoder.read(X) if formula else (self.encoder.transform(X), None)
         if offset is not None:
+            if own is not None and not self.offset:
+                raise ValueError(
+                    "The formula reads its offset from the new rows, so offset= would count it "
+                    "twice. For another exposure, change that column."
+                )
             offset = VectorReader(X).read(offset, "offset", shape_of(matrix)[0])
         return matrix, add_offsets(own, offset)
 

@@ -22,7 +22,7 @@ class Categories:
         self.shape = codes.shape
 
     def __getitem__(self, rows: Any) -> "Categories":
-        return Categories(self.codes[rows], self.levels)
+        return type(self)(self.codes[rows], self.levels)
 
     def used_levels(self) -> list[Any]:
         """The levels that occur, in order."""
@@ -39,7 +39,7 @@ class Categories:
         return np.array([*lookup, -1], np.int32).take(self.codes)
 
     def relevelled(self, levels: Sequence[Any]) -> "Categories":
-        return Categories(self.recoded(levels), levels)
+        return type(self)(self.recoded(levels), levels)
 
     def codes_in(self, levels: Sequence[Any], name: str) -> np.ndarray:
         """Each row's position in another list of levels, which must hold them all."""
@@ -52,6 +52,10 @@ class Categories:
                 f"which the fit did not see. Its levels are {abridged(levels)}."
             )
         return codes
+
+
+class Text(Categories):
+    """Categories that were found in a column, and not declared by its type."""
 
 
 def bad_value(name: str, row: int, value: float) -> ValueError:
@@ -83,7 +87,8 @@ def read_column(values: Any, name: str) -> Any:
     if array.ndim != 1 or array.dtype.kind not in "OUST":
         return array
     if array.dtype.kind in "US" and isinstance(values, np.ndarray):
-        return categorise(array)
+        found = categorise(array)
+        return Text(found.codes, found.levels)
     # NumPy would turn a NaN in a list of strings into the text "nan".
     seen: dict[Any, int] = {}
     codes = [seen.setdefault(value, len(seen)) for value in np.asarray(values, object).ravel()]
@@ -121,13 +126,14 @@ def read_polars(series: Any, name: str) -> Any:
     polars = require("polars")
     if dtype.is_nested():
         raise TypeError(f"{name} has the type {dtype}. Give each of its values a column.")
+    kind = Text if isinstance(dtype, polars.String) else Categories
     if isinstance(dtype, polars.String | polars.Categorical):
         dtype = polars.Enum(sorted(set(series.unique().to_list()) - {None}))
         series = series.cast(dtype)
     if isinstance(dtype, polars.Enum):
         codes = series.to_physical()
         codes = codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes
-        return Categories(codes.to_numpy().astype(np.int32), dtype.categories.to_list())
+        return kind(codes.to_numpy().astype(np.int32), dtype.categories.to_list())
     if dtype.is_numeric() or (isinstance(dtype, polars.Boolean) and series.null_count()):
         series = series.cast(polars.Float64)
     return read_column(series.to_numpy(), name)
@@ -144,7 +150,8 @@ def read_arrow(column: Any, name: str) -> Any:
     values = encoded.dictionary.to_pylist()
     levels = [value for value in dict.fromkeys(values) if value is not None]
     codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
-    return Categories(codes, values).relevelled(levels if encoded.type.ordered else sorted(levels))
+    found = (Categories if types.is_dictionary(kind) else Text)(codes, values)
+    return found.relevelled(levels if encoded.type.ordered else sorted(levels))
 
 
 def is_plain_number(dtype: Any) -> bool:
@@ -174,7 +181,7 @@ def from_objects(codes: np.ndarray, values: list[Any], name: str) -> Any:
     # A time is not a category until the user says so.
     if isinstance(present[0], date | time | timedelta):
         return np.array([np.nan if is_null(v) else v for v in [*values, None]], object)[codes]
-    return Categories(codes, values).relevelled(sorted(present))
+    return Text(codes, values).relevelled(sorted(present))
 
 
 def is_null(value: Any) -> bool:

@@ -78,6 +78,10 @@ class FormulaEncoder:
         matrix = self.others.encode(table) if self._needs_formulaic() else None
         return self._assemble(table, self._simple_columns(table), matrix)
 
+    def uses_bare(self, column: Any) -> bool:
+        """Whether a column is a factor as it stands, and not only inside C(…) or a function."""
+        return column in self.simple or any((column, "lookup") in t for t in self.others.terms)
+
     def read_response(self, table: Mapping[Any, Any]) -> Any:
         """The left-hand side. A bare column keeps its labels."""
         terms = self.response.terms

@@ -115,13 +115,22 @@ def pandas_matrix(frame: Any) -> tuple[Any, list[Any]] | None:
 
 
 def read_table(frame: Mapping[Any, Any], names: list[Any]) -> dict[Any, Any]:
-    """Read the named columns of an opened frame."""
+    """Read the named columns of an opened frame. A single value serves every row."""
     absent = [name for name in names if name not in frame]
     if absent:
         raise ValueError(
             f"The frame has no column {abridged(absent)}. Its columns are {abridged(list(frame))}."
         )
-    return {name: read_feature(frame[name], name) for name in names}
+    given = {name: frame[name] for name in names}
+    table = {name: read_feature(v, name) for name, v in given.items() if not np.isscalar(v)}
+    rows = next(iter(table.values())).shape[0] if table else 1
+    for name, column in table.items():
+        if column.shape[0] != rows:
+            first = next(iter(table))
+            raise ValueError(
+                f"{describe(name)} has {column.shape[0]} rows, but {first!r} has {rows}."
+            )
+    return {k: table[k] if k in table else read_feature([v] * rows, k) for k, v in given.items()}
 
 
 def read_feature(values: Any, name: Any) -> Any:
@@ -129,4 +138,7 @@ def read_feature(values: Any, name: Any) -> Any:
         rows, entries = values.array.sp_index.indices, values.array.sp_values.astype(float)
         sparse = require("scipy.sparse")
         return sparse.csc_array((entries, rows, [0, len(rows)]), shape=(len(values), 1))
-    return read_column([values] if np.isscalar(values) else values, describe(name))
+    column = read_column(values, describe(name))
+    if len(column.shape) != 1:
+        raise ValueError(f"{describe(name)} must be a list or array with one value for each row.")
+    return column

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastopt.models.data.frames import is_pandas
 from fastopt.models.data.prepare import Arguments, learn
 from fastopt.models.data.rows import VectorReader, read_rows
 
@@ -20,6 +21,7 @@ class Local:
         self.dropped = 0 if rows.kept is None else len(rows.kept) - int(np.count_nonzero(rows.kept))
         self.explain = prepared.explain
         self._kept = rows.kept
+        self._indexes = [(frame, frame.index) for frame in (X, data) if is_pandas(frame)]
         try:
             self.data = prepared.chunk()
         except ValueError as error:
@@ -27,5 +29,10 @@ class Local:
 
     def grouped(self, groups: Any) -> Any:
         """The same rows with a cluster label for each."""
+        if not all(frame.index.is_(index) for frame, index in self._indexes):
+            raise ValueError(
+                "The frame's rows or index have changed since the fit, so the groups may not "
+                "line up with the fit's rows. Fit again to get this covariance."
+            )
         labels = self._vectors.read_groups(groups, self._kept, len(self.data.y))
         return self.data.grouped(labels.codes_in(labels.levels, "groups"))

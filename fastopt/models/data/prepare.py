@@ -8,6 +8,8 @@ from _fastopt.glm.chunk import Chunk
 from fastopt.chunks import renumber_rows
 from fastopt.models.data.blocks import design_of
 from fastopt.models.data.coding import Coding, add_offsets
+from fastopt.models.data.columns import describe
+from fastopt.models.data.doubts import doubt_text
 from fastopt.models.data.encoders import ArrayEncoder, FrameEncoder, read_matrix, shape_of
 from fastopt.models.data.formulas import FormulaEncoder
 from fastopt.models.data.labels import encode_response, find_classes
@@ -67,12 +69,18 @@ def learn(rows: Rows, arguments: Arguments) -> Prepared:
     _, given, _, formula, _, family, link, intercept = arguments
     y, offset = rows.vectors["y"], given.get("offset")
     if y.shape[0] == 0:
-        reason = "" if rows.kept is None else " once those with missing values are dropped"
+        reason = "" if rows.kept is None else ", as each has a missing value. Drop any empty column"
         raise ValueError(f"There are no rows to fit{reason}.")
     resolved = resolve("binomial" if family is None else family, link)
     rows.vectors["y"], classes = find_classes(y, family and resolved.name)
     if resolved.name == "multinomial" and classes:
         resolved = resolve(family, link, len(classes))
+    if classes:
+        doubt_text(y, "y", may_be_numbers=False)
+    if isinstance(rows.features, dict):
+        for name in rows.features if formula is None else formula.columns:
+            bare = formula is None or formula.uses_bare(name)
+            doubt_text(rows.features[name], describe(name), bare)
 
     encoder: Any
     encoded = None

@@ -123,9 +123,6 @@ def read_rows(
         rows = read_features(X, taken if vectors.names_own_columns else ())
 
     count = len(rows)
-    if isinstance(rows.features, dict):
-        for name, column in rows.features.items():
-            require_rows(column, f"Column {name!r}", count)
     for name, values in given.items():
         rows.vectors[name] = vectors.read(values, name, count)
     if missing == "drop":
@@ -183,4 +180,4 @@ def join_parts(first: Any, second: Any) -> Any:
     levels = max(first.levels, second.levels, key=len)
     if len(everything := {*first.levels, *second.levels}) > len(levels):
         levels = sorted(everything)
-    return Categories(np.concatenate([first.recoded(levels), second.recoded(levels)]), levels)
+    return type(first)(np.concatenate([first.recoded(levels), second.recoded(levels)]), levels)

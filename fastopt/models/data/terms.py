@@ -8,7 +8,7 @@ import ast
 import copy
 import importlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -18,6 +18,7 @@ import numpy as np
 from fastopt.extras import require
 from fastopt.models.data.columns import (
     Categories,
+    Text,
     abridged,
     bad_value,
     categorise,
@@ -45,7 +46,10 @@ class Terms:
 
     `levels` are those of the categorical columns, and `categories` those of the categorical
     factors. `transforms` holds means and knots. `names` lists the columns that each term gives.
+    `text` lists the columns that a function takes as text: a categorical one would map to another.
     """
+
+    text: Sequence[Any] = ()
 
     def __init__(self, terms: list[Term], columns: list[Any], scope: Mapping[str, Any]) -> None:
         self.terms = terms
@@ -64,6 +68,8 @@ class Terms:
         """Remember what the terms find in the data of the fit, and return their matrix."""
         chosen = {name: table[name] for name in self.columns}
         self.levels = {k: v.used_levels() for k, v in chosen.items() if isinstance(v, Categories)}
+        called = set(variables([f for f in t if is_computed(*f)] for t in self.terms))
+        self.text = [k for k, v in chosen.items() if isinstance(v, Text) and k in called]
         computed = [factor.used_levels() for factor in self.computed_factors(table).values()]
         self.sparse = any(len(v) > MANY_LEVELS for v in [*self.levels.values(), *computed])
         matrix, learnt = self.evaluate(table)
@@ -156,7 +162,8 @@ class Terms:
         if name in self.levels or isinstance(column, Categories):
             levels = self.levels.get(name) or column.used_levels()
             codes = categorise(column).codes_in(levels, describe(name))
-            return require("pandas").Categorical.from_codes(codes, levels)
+            values = require("pandas").Categorical.from_codes(codes, levels)
+            return require("pandas").Series(values, dtype=object) if name in self.text else values
         column = column.toarray()[:, 0] if hasattr(column, "toarray") else column
         if (column != column).any():
             raise bad_value(describe(name), int((column != column).argmax()), np.nan)
@@ -184,6 +191,11 @@ def explained() -> Iterator[None]:
     except (require("formulaic.errors").FormulaicError, NameError, SyntaxError) as error:
         hint = " Write a power with **, not ^." * ("xor" in str(error))
         raise ValueError(f"The formula cannot be used: {error}{hint}") from error
+
+
+def is_computed(expr: str, method: str) -> bool:
+    """Whether a factor does more than name a column and its contrasts."""
+    return method == "python" and not re.match(r"C\([\w`]+[,)]", expr)
 
 
 def variables(terms: Iterable[Iterable[tuple[str, str]]]) -> Iterator[str]:

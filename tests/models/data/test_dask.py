@@ -205,3 +205,8 @@ def test_a_stray_proportion_needs_a_family_as_it_does_in_memory():
     with pytest.raises(ValueError, match=r"0\.5 in row 1300.*choose a family"):
         glm(lazy(X, 250), lazy(y, 250))
     assert_same_fit(glm(lazy(X, 250), lazy(y, 250), "binomial"), glm(X, y, "binomial"))
+
+
+def test_a_missing_label_in_a_list_beside_dask_is_not_a_class():
+    labels = [np.nan, *FRAME.y[1:]]
+    assert_same_fit(glm(lazy(X), labels, missing="drop"), glm(X[1:], Y[1:]))

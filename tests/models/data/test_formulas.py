@@ -115,3 +115,15 @@ def test_an_unseen_level_is_an_error_at_predict(term):
 def test_a_bad_formula_says_why(formula, message):
     with pytest.raises(ValueError, match=message):
         glm(formula, data=DATA)
+
+
+def test_the_offset_of_a_formula_is_not_counted_twice():
+    fit = glm("race ~ x + offset(`z z`)", data=DATA, family="poisson")
+    with pytest.raises(ValueError, match="twice"):
+        fit.predict(DATA, offset=Z)
+
+
+def test_a_function_may_map_text_to_numbers():
+    score = {"f": 0.5, "m": 2.0}  # noqa: F841
+    fit = glm("y ~ I(sex.map(score))", data=DATA)
+    assert_allclose(fit.params, glm(np.where(MALE, 2, 0.5)[:, None], Y).params)

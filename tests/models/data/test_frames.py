@@ -341,3 +341,21 @@ def test_series_must_agree_with_each_other_where_x_has_no_index():
 def test_bad_data_get_an_error_that_names_the_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_single_value_in_a_dictionary_serves_every_row():
+    fit, new = glm(FRAME, Y), {"age": [30, 50], "town": "b", "smoker": True, "size": "small"}
+    assert_allclose(fit.predict(new), fit.predict(pd.DataFrame(new)))
+    with pytest.raises(ValueError, match="'town' has 3 rows, but 'age' has 2"):
+        fit.predict(new | {"town": list("abc")})
+
+
+def test_groups_are_refused_once_the_frame_has_been_sorted():
+    frame = FRAME.copy()
+    fit = glm(frame, Y)
+    expected = fit.cov(groups=TOWN)
+    frame["shop"] = TOWN
+    assert_allclose(fit.cov(groups=frame.shop), expected)
+    frame.sort_values("age", inplace=True, ignore_index=True)
+    with pytest.raises(ValueError, match="changed since the fit"):
+        fit.cov(groups=frame.shop)
