@@ -105,18 +105,6 @@ def plain_product(matrix: Any, coefficients: NDArray[np.float64]) -> Any:
     return None
 
 
-def select_columns(design: Any, matrix: Any, columns: NDArray[np.intp]) -> Any:
-    """The design of some columns of the one built from `matrix`: rising, with any intercept."""
-    if isinstance(design, MixedDesign):
-        return design.select(columns)
-    own = columns[design.intercept :] - design.intercept
-    if isinstance(matrix, tuple):
-        matrix = tuple(matrix[j] for j in own)
-    else:
-        matrix = matrix.take(own, axis=1) if matrix.flags.c_contiguous else matrix[:, own]
-    return DenseDesign(matrix, design.intercept, (design.centre[columns], design.scale[columns]))
-
-
 def is_dense(part: Any) -> bool:
     return isinstance(part, np.ndarray)
 

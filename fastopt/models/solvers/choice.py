@@ -150,7 +150,7 @@ def solver_for(
     if lasso and design.columns > 100:
         from fastopt.models.solvers.screening import Screened
 
-        return Screened(data, family, matrix)
+        return Screened(data, family)
     if ridge and not lasso and dense and design.rows < min(design.columns, GRAM_LIMIT):
         from fastopt.models.solvers.rowspace import RowSpace
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastopt.models.data.blocks import select_columns
 from fastopt.models.irls import core, rescue
 from fastopt.models.irls.search import CONVERGED, NOT_FINITE, STALLED
 from fastopt.models.solvers.direct import Direct, Request, Solution
@@ -32,11 +31,9 @@ LOOSE = 0.03
 
 
 class Screened:
-    """`matrix` holds the columns from which `data` was built."""
-
-    def __init__(self, data: Chunk, family: Family, matrix: Any) -> None:
-        self.data, self.family, self.matrix = data, family, matrix
-        self.design = data.design
+    def __init__(self, data: Chunk, family: Family) -> None:
+        self.data, self.family = data, family
+        self.design: Any = data.design
         self.model = core.model_of(data, family)
         self.inside = np.zeros(self.design.columns, bool)
         self.direct: Direct | None = None
@@ -104,8 +101,7 @@ class Screened:
         columns = np.sort(np.argpartition(order, size)[:size])
         self.inside[:] = False
         self.inside[columns] = True
-        design = select_columns(self.design, self.matrix, columns)
-        self.direct = Direct(self.data.with_design(design), self.family)
+        self.direct = Direct(self.data.with_design(self.design.select(columns)), self.family)
         return bool(size >= most)
 
     def solve_inside(self, start: Any, request: Request, tol: Any, done: int) -> Solution:

@@ -14,6 +14,8 @@ from _fastopt.kernels.columns cimport gather_columns
 from _fastopt.kernels.source cimport Ahead, Standard
 from _fastopt.memory cimport allocate, release
 
+from _fastopt.glm.subset import subset
+
 import_array()
 
 # Up to this many columns, a block is quicker by columns even if it must be turned to get there.
@@ -50,7 +52,7 @@ cdef class DenseDesign(PackedDesign):
         cdef Py_ssize_t j, count
         self.intercept = intercept
         if isinstance(X, tuple) and X:
-            self.source = [as_real(column, "X") for column in X]
+            self.source = tuple([as_real(column, "X") for column in X])
             array = self.source[0]
             count = len(X)
             for column in self.source:
@@ -103,6 +105,12 @@ cdef class DenseDesign(PackedDesign):
 
     def __dealloc__(self):
         release(self.sources)
+
+    def select(self, columns):
+        """Return the design of the given columns, which rise and include any intercept."""
+        like = self.centre[columns], self.scale[columns]
+        matrix = subset(self.source, columns[self.intercept:] - self.intercept)
+        return DenseDesign(matrix, self.intercept, like)
 
     cdef void move(self, Py_ssize_t distance) noexcept nogil:
         cdef Py_ssize_t j

@@ -12,6 +12,9 @@ cdef class Face:
     # Factor the face of x in the full square `gram`. It ends empty if that is indefinite.
     cdef int follow(self, const double* gram, const double* x) except -1 nogil
 
+    # Whether the face is so far from singular that its solves need no check.
+    cdef bint is_sound(self, const double* diagonal) noexcept nogil
+
     # v ← H_AA⁻¹ v
     cdef void solve(self, double* v) noexcept nogil
 

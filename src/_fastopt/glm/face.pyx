@@ -79,5 +79,14 @@ cdef class Face:
             multiply(added, added, kept, -1.0, beside, step, 1, above, step, 1, corner, step)
         return cholesky(added, corner, step, corner, step) == added
 
+    cdef bint is_sound(self, const double* diagonal) noexcept nogil:
+        cdef Py_ssize_t a
+        cdef double pivot
+        for a in range(self.count):
+            pivot = self.factor[a * self.size + a]
+            if not pivot * pivot > 1e-4 * diagonal[self.members[a]]:
+                return False
+        return self.damping == DAMPING
+
     cdef void solve(self, double* v) noexcept nogil:
         cholesky_solve(self.count, self.factor, self.size, v)

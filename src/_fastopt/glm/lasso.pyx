@@ -14,7 +14,7 @@ from _fastopt.glm.model cimport OBSERVED, ROUGH, Model
 from _fastopt.glm.proximal cimport ProximalStep, least_slope
 from _fastopt.glm.step cimport DEFINITE, INDEFINITE
 from _fastopt.kernels.pack cimport copy_block
-from _fastopt.kernels.vector cimport add_scaled, scale
+from _fastopt.kernels.vector cimport add_scaled, dot, scale
 from _fastopt.linalg.cholesky cimport cholesky
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
@@ -114,7 +114,8 @@ cdef class LassoStep(ProximalStep):
                 return not isfinite(residual)
             if faces == MOST_FACES:
                 break
-            flips = self.sweep()
+            # A factor in hand will place the nonzero coefficients better than a sweep would.
+            flips = self.sweep(self.face.count > 0 and idle == 0)
             rate = residual
             residual = self.residual()
             rate = residual / rate
@@ -140,11 +141,13 @@ cdef class LassoStep(ProximalStep):
             add_scaled(self.size, x - self.point[j], self.gram + j * self.size, self.slope)
             self.point[j] = x
 
-    cdef Py_ssize_t sweep(self) noexcept nogil:
+    cdef Py_ssize_t sweep(self, bint zeros_only) noexcept nogil:
         """Minimise over each coefficient in turn. Return how many changed their sign."""
         cdef Py_ssize_t j, flips = 0
         cdef double x, pull
         for j in range(self.size):
+            if zeros_only and self.point[j] != 0:
+                continue
             pull = self.diagonal[j] * self.point[j] - self.slope[j]
             x = 0
             if fabs(pull) > MARGIN * self.l1[j]:
@@ -195,7 +198,9 @@ cdef class LassoStep(ProximalStep):
             drops += 1
             if not self.hold(blocking, drops - 1, step):
                 break
-        if not self.move_if_lower(count, x):
+        if blocking < 0 and 2 * count > self.size and self.face.is_sound(self.diagonal):
+            self.settle(count, x)
+        elif not self.move_if_lower(count, x):
             return 1
         total[0] += drops
         return blocking < 0
@@ -218,6 +223,20 @@ cdef class LassoStep(ProximalStep):
         add_scaled(count, -step[held] / u[held], u, step)
         scale(count, 1 / sqrt(u[held]), u, u)
         return True
+
+    cdef void settle(self, Py_ssize_t count, const double* x) noexcept nogil:
+        """Move to the minimum x of a large face, where only the zeros' slopes are unknown."""
+        cdef double* change = self.spare
+        cdef Py_ssize_t a, j
+        memset(change, 0, self.size * sizeof(double))
+        for a in range(count):
+            j = self.face.members[a]
+            change[j], self.point[j] = x[a] - self.point[j], x[a]
+        for j in range(self.size):
+            if self.point[j] == 0:
+                self.slope[j] += dot(self.size, self.gram + j * self.size, change)
+            else:
+                self.slope[j] = -copysign(self.l1[j], self.point[j])
 
     cdef bint move_if_lower(self, Py_ssize_t count, double* x) noexcept nogil:
         """Move the face to x, unless rounding in a nearly singular factor has made that worse."""

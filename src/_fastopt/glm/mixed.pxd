@@ -4,7 +4,7 @@ from _fastopt.glm.design cimport Block, Design
 
 
 cdef class MixedDesign(Design):
-    cdef object matrix, places
+    cdef object places
     cdef DenseDesign dense
     cdef Compressed compressed
     cdef Py_ssize_t width  # of the dense part's padded rows

@@ -9,6 +9,8 @@ from libc.string cimport memset
 
 import numpy as np
 
+from _fastopt.glm.subset import subset
+
 from _fastopt.glm.design cimport padded
 from _fastopt.kernels.sparse cimport (
     SparseRows,
@@ -33,7 +35,6 @@ cdef class MixedDesign(Design):
     def __init__(self, matrix, bint intercept, places, Compressed compressed not None, like=None):
         like = like and (like[0][places], like[1][places])
         cdef DenseDesign dense = DenseDesign(matrix, intercept, like)
-        self.matrix = matrix
         self.places = places
         self.dense = dense
         self.compressed = compressed
@@ -71,11 +72,7 @@ cdef class MixedDesign(Design):
     def select(self, columns):
         """Return the design of the given columns, which rise and include any intercept."""
         kept = np.isin(self.places, columns)
-        own = np.flatnonzero(kept[self.intercept:])
-        if isinstance(self.matrix, tuple):
-            matrix = tuple([self.matrix[j] for j in own]) or np.empty((self.rows, 0))
-        else:
-            matrix = self.matrix.take(own, axis=1)
+        matrix = subset(self.dense.source, np.flatnonzero(kept[self.intercept:]))
         places = np.searchsorted(columns, self.places[kept])
         like = self.centre[columns], self.scale[columns]
         return MixedDesign(matrix, self.intercept, places, self.compressed.select(columns), like)

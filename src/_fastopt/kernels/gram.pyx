@@ -5,7 +5,7 @@ from _fastopt.kernels.tile cimport (
     TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, clear_tile, tile_entry,
 )
 from _fastopt.simd cimport (
-    VECTOR_BYTES, lanes, load, load_widened, real, splat, store, store_narrowed, zeros,
+    VECTOR_BYTES, lanes, load, load_widened, prefetch, real, splat, store, store_narrowed, zeros,
 )
 
 
@@ -28,8 +28,12 @@ cdef inline void add_gram_tile(
     cdef real tile[TILE_SIZE]
     cdef Py_ssize_t width = lanes(z), step = lanes(gram), across = TILE_VECTORS * width, row, part
     clear_tile(tile)
+    cdef double* line = gram  # a wide matrix is far from the cache, so each round fetches a row
     while count > 0:
         fetch_some(fetcher)
+        for part in range(used * width // 8):
+            prefetch(line + 8 * part)
+        line += stride
         accumulate(tile, used, TILE_ROWS, min(count, DEPTH), z, 1, z_step, panel, across)
         z += DEPTH * z_step
         panel += DEPTH * across

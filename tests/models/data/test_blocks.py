@@ -9,6 +9,7 @@ from optimality import response
 from scipy import sparse
 
 import fastopt
+from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.diagonal import moments
 from _fastopt.glm.sweep import weighted_gram, weighted_sum
 from fastopt.models.data.blocks import Blocks, Indicators
@@ -172,3 +173,15 @@ def test_corrupt_or_complex_matrices_raise(rng):
 def test_a_matrix_with_no_entries(columns):
     fit = fastopt.glm(sparse.csr_array((4, columns)), [1, 2, 3, 6], "poisson")
     assert_allclose(fit.params, [np.log(3)] + [np.nan] * columns)
+
+
+@pytest.mark.parametrize("rows", [50, 3000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "lay_out",
+    [np.ascontiguousarray, np.asfortranarray, lambda x: x[::-1], lambda x: x.repeat(2, 1)[:, ::2]],
+)
+def test_a_dense_design_selects_its_columns_in_any_layout(rng, rows, dtype, lay_out):
+    design = DenseDesign(lay_out(rng.normal(size=(rows, 30)).astype(dtype)))
+    for columns in (np.array([0]), np.array([0, 2, 3, 17, 30])):
+        assert_allclose(design.select(columns).take(0, rows), design.take(0, rows)[:, columns])
