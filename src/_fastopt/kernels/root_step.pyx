@@ -18,7 +18,8 @@ from _fastopt.status cimport CONVERGED, NOT_FINITE, STALLED
 cdef enum:
     SETBACKS = 12  # trials that raise |f| before the probing starts
     PROBES = 16
-    AHEAD = 64  # equations between a prefetch and its use
+    GROUP = 8  # vectors that go through a round together
+    AHEAD = 128  # equations between a prefetch and its use
     FREE_ROUNDS = 8  # rounds before a bracketed step must be half the one before
     WIDE_ROUNDS = 12  # rounds before a bracket that spans magnitudes is bisected geometrically
     ZERO_ROUNDS = 16  # rounds between tries of x = 0, which has no relative neighbourhood
@@ -39,6 +40,7 @@ cdef struct Trial:
     vdouble x  # the best point before this trial
     vdouble fx
     vdouble moved  # |t − x|
+    vdouble closing
     vdouble accepted
     vdouble crossed  # f changed sign
     vdouble exact  # f is zero, and not by underflow
@@ -274,23 +276,34 @@ cdef inline void recover(
     e.trial = select(both(failed, is_probing(e)), e.x + probe, e.trial)
 
 
-cdef inline void iterate(Equations* e, vdouble ft, vdouble slope, const Round* r) noexcept nogil:
-    cdef Trial trial
-    trial.t, trial.ft, trial.x, trial.fx = e.trial, ft, e.x, e.fx
-    cdef vdouble closing = both(is_running(e), is_closing(e))
-    cdef bint any_closing = lane_bits(closing)
-    trial.slope = slope
-    if any_closing:
-        trial.slope = select(both(closing, is_steady(e)), (ft - e.fx) / (e.trial - e.x), slope)
+cdef inline void observe(Equations* e, Trial* trial) noexcept nogil:
+    trial.t, trial.x, trial.fx = e.trial, e.x, e.fx
     trial.moved = magnitude(e.trial - e.x)
-    take_in(e, &trial, r)
-    judge(e, &trial, r)
-    cdef vdouble onward = propose(e, &trial, r)
-    if any_closing:
-        onward = either(onward, settle(e, &trial, closing))
-    e.status = select(both(onward, is_probing(e)), number(-1), e.status)
-    if lane_bits(unless(is_running(e), onward)):
-        recover(e, &trial, invert(onward), r)
+    trial.closing = both(is_running(e), is_closing(e))
+    cdef vdouble chord
+    if lane_bits(trial.closing):
+        chord = (trial.ft - e.fx) / (e.trial - e.x)
+        trial.slope = select(both(trial.closing, is_steady(e)), chord, trial.slope)
+
+
+cdef inline void iterate(Equations* e, Trial* trial, int vectors, const Round* r) noexcept nogil:
+    """One vector's steps wait on each other, so each phase takes several vectors in turn."""
+    cdef vdouble[GROUP] onward
+    cdef int k
+    for k in range(vectors):
+        observe(e + k, trial + k)
+        take_in(e + k, trial + k, r)
+    for k in range(vectors):
+        judge(e + k, trial + k, r)
+    for k in range(vectors):
+        onward[k] = propose(e + k, trial + k, r)
+    for k in range(vectors):
+        if lane_bits(trial[k].closing):
+            onward[k] = either(onward[k], settle(e + k, trial + k, trial[k].closing))
+    for k in range(vectors):
+        e[k].status = select(both(onward[k], is_probing(e + k)), number(-1), e[k].status)
+        if lane_bits(unless(is_running(e + k), onward[k])):
+            recover(e + k, trial + k, invert(onward[k]), r)
 
 
 cdef inline vdouble read(const double* p, Py_ssize_t count) noexcept nogil:
@@ -309,26 +322,26 @@ cdef inline void write(double* p, Py_ssize_t count, vdouble a) noexcept nogil:
         store_first(p, count, a)
 
 
-cdef inline int advance_lanes(const Round* r, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
+cdef inline void take(
+    Equations* e, Trial* trial, const Round* r, Py_ssize_t i, Py_ssize_t count
+) noexcept nogil:
     cdef const Search* s = &r.search
-    cdef Equations e
-    e.status = load_widened(s.status + i) if r.number else number(-1)
-    if not lane_bits(is_running(&e)):
-        return 0
-
     e.trial = read(r.points + i, count)
-    ft = read(r.values + i, count)
-    slope = read(r.slopes + i, count) if r.slopes else number(NAN)
+    trial.ft = read(r.values + i, count)
+    trial.slope = read(r.slopes + i, count) if r.slopes else number(NAN)
     if r.number:
         e.x, e.fx = read(s.x + i, count), read(s.fx + i, count)
         e.other, e.nearby = read(s.other + i, count), read(s.nearby + i, count)
-        iterate(&e, ft, slope, r)
     else:
-        begin(&e, e.trial, ft, slope)
+        begin(e, e.trial, trial.ft, trial.slope)
+
+
+cdef inline int put(Equations* e, const Round* r, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
+    """Store a vector of equations, and return their needs."""
+    cdef const Search* s = &r.search
     if r.planned:
         e.trial = read(r.planned + i, count)
-
-    running = is_running(&e)
+    running = is_running(e)
     write(s.trial + i, count, select(running, e.trial, e.x))
     write(s.x + i, count, e.x)
     write(s.fx + i, count, e.fx)
@@ -336,9 +349,31 @@ cdef inline int advance_lanes(const Round* r, Py_ssize_t i, Py_ssize_t count) no
     write(s.nearby + i, count, e.nearby)
     store_narrowed(s.status + i, e.status)
     cdef int present = (1 << count) - 1
-    if lane_bits(unless(running, both(is_closing(&e), is_steady(&e)))) & present:
-        return VALUES | SLOPES
-    return VALUES if lane_bits(running) & present else 0
+    cdef bint slopes = lane_bits(unless(running, both(is_closing(e), is_steady(e)))) & present
+    return (VALUES if lane_bits(running) & present else 0) | (SLOPES if slopes else 0)
+
+
+cdef inline int advance_vectors(
+    const Round* r, Py_ssize_t i, int vectors, Py_ssize_t count
+) noexcept nogil:
+    """Advance several vectors of `count` equations each."""
+    cdef Equations[GROUP] e
+    cdef Trial[GROUP] trial
+    cdef int k, running = 0, needs = 0
+    for k in range(vectors):
+        e[k].status = load_widened(r.search.status + i + k * count) if r.number else number(-1)
+        running |= lane_bits(is_running(e + k))
+    if not running:
+        return 0
+    for k in range(vectors):
+        if vectors > 1:
+            fetch(r, i + k * count + AHEAD)
+        take(&e[k], &trial[k], r, i + k * count, count)
+    if r.number:
+        iterate(e, trial, vectors, r)
+    for k in range(vectors):
+        needs |= put(&e[k], r, i + k * count, count)
+    return needs
 
 
 cdef inline void fetch(const Round* r, Py_ssize_t i) noexcept nogil:
@@ -357,10 +392,10 @@ cdef int advance(const Round* shared, Py_ssize_t start, Py_ssize_t end) noexcept
     cdef Round r = shared[0]
     cdef Py_ssize_t width = lanes(r.values), i = start
     cdef int needs = 0
-    while i + width <= end:
-        fetch(&r, i + AHEAD)
-        needs |= advance_lanes(&r, i, width)
+    while i + GROUP * width <= end:
+        needs |= advance_vectors(&r, i, GROUP, width)
+        i += GROUP * width
+    while i < end:
+        needs |= advance_vectors(&r, i, 1, min(width, end - i))
         i += width
-    if i < end:
-        needs |= advance_lanes(&r, i, end - i)
     return needs
