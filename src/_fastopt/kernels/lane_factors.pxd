@@ -5,13 +5,12 @@ mask of the lanes that are clearly fine, which NaN never is.
 """
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.stdint cimport uint32_t, uint64_t
 
 from _fastopt.kernels.groups cimport Ahead, fetch_ahead
 from _fastopt.kernels.probe cimport probe_entry
 from _fastopt.simd cimport (
-    at_most, binade, both, either, elements, equal, filled, invert, lane, lane_bits, lanes, larger,
-    less, magnitude, root, select, smaller, vdouble, vec, zeros,
+    at_most, binade, both, either, elements, equal, filled, invert, lane, lane_bits, lane_numbers,
+    lanes, larger, less, magnitude, root, select, smaller, vdouble, vec, zeros,
 )
 
 
@@ -74,49 +73,63 @@ cdef inline void substitute(
 
     X is n × k. The diagonal is given by its `reciprocals`; NULL leaves X as it is.
     """
-    cdef Py_ssize_t first = 0 if direction > 0 else n - 1, done, i
+    cdef Py_ssize_t first = 0 if direction > 0 else n - 1, done, i, j
+    cdef vec solved
     if reciprocals == NULL:
         return
     for done in range(n):
         i = first + direction * done
-        subtract_products(
-            k, done, t + i * row + first * column, direction * column,
-            x + first * k, direction * k, 1, x + i * k, reciprocals[i],
-        )
+        if k > 1:
+            subtract_products(
+                k, done, t + i * row + first * column, direction * column,
+                x + first * k, direction * k, 1, x + i * k, reciprocals[i],
+            )
+            continue
+        # A lone sum would wait on each of its terms, so add one term to all the sums.
+        x[i] = solved = x[i] * reciprocals[i]
+        for j in range(i + 1 if direction > 0 else 0, n if direction > 0 else i):
+            x[j] -= t[j * row + i * column] * solved
 
 
-cdef inline void swap_bits(vec* one, vec* other, Py_ssize_t i) noexcept nogil:
-    """Swap lane i of two vectors, as integers, which processors store at the highest rate."""
-    if vec is vdouble:
-        (<uint64_t*>one)[i], (<uint64_t*>other)[i] = (<uint64_t*>other)[i], (<uint64_t*>one)[i]
-    else:
-        (<uint32_t*>one)[i], (<uint32_t*>other)[i] = (<uint32_t*>other)[i], (<uint32_t*>one)[i]
+cdef inline void swap_columns(
+    int size, vec* top, Py_ssize_t count, const Py_ssize_t* offsets, const vec* masks
+) noexcept nogil:
+    cdef vec upper[4]
+    cdef vec lower
+    cdef Py_ssize_t i, c
+    for c in range(size):
+        upper[c] = top[c]
+    for i in range(count):
+        for c in range(size):
+            lower = top[offsets[i] + c]
+            top[offsets[i] + c] = select(masks[i], upper[c], lower)
+            upper[c] = select(masks[i], lower, upper[c])
+    for c in range(size):
+        top[c] = upper[c]
 
 
 cdef inline void swap_rows(
     Py_ssize_t n, Py_ssize_t columns, Py_ssize_t top, vec pivot, vec* a, Py_ssize_t stride
 ) noexcept nogil:
     """Swap row `top` with row `pivot`, which differs between lanes and is not above it."""
-    cdef Py_ssize_t width = lanes(elements(a)), i, j
-    cdef vec* rows[16]
-    cdef vec chosen, upper, lower
-    if n - 1 - top > min(width, 8):
-        for i in range(width):
-            rows[i] = a + <Py_ssize_t>lane(pivot, i) * stride
-        for j in range(columns):
-            for i in range(width):
-                swap_bits(a + top * stride + j, rows[i] + j, i)
-        return
+    cdef Py_ssize_t width = lanes(elements(a)), count = min(n - 1 - top, width), i, j
+    cdef Py_ssize_t offsets[16]
+    cdef vec masks[16]
+    cdef vec numbers = lane_numbers(elements(a))
 
-    # With few rows to choose from, it is quicker to visit them all.
-    for j in range(columns):
-        upper = a[top * stride + j]
-        for i in range(top + 1, n):
-            chosen = equal(pivot, filled(pivot, i))
-            lower = a[i * stride + j]
-            a[i * stride + j] = select(chosen, upper, lower)
-            upper = select(chosen, lower, upper)
-        a[top * stride + j] = upper
+    # Visit the row of each lane, or every row below if those are fewer.
+    if n - 1 - top > width:
+        for i in range(width):
+            offsets[i] = (<Py_ssize_t>lane(pivot, i) - top) * stride
+            masks[i] = equal(numbers, filled(pivot, i))
+    else:
+        for i in range(count):
+            offsets[i] = (i + 1) * stride
+            masks[i] = equal(pivot, filled(pivot, top + i + 1))
+    for j in range(columns >> 2):
+        swap_columns(4, a + top * stride + 4 * j, count, offsets, masks)
+    for j in range(columns & -4, columns):
+        swap_columns(1, a + top * stride + j, count, offsets, masks)
 
 
 cdef inline vec equilibrate(
@@ -227,22 +240,21 @@ cdef inline vec factor_cholesky(
 ) noexcept nogil:
     """Overwrite the lower triangle with L. A pivot at the level of rounding is not clear."""
     cdef vec zero = zeros(elements(a))
-    cdef vec clear = equal(zero, zero), one = filled(zero, 1), noise
+    cdef vec clear = equal(zero, zero), one = filled(zero, 1), noise, reciprocal
     cdef vec* row
-    cdef Py_ssize_t k
+    cdef Py_ssize_t i, k
     for k in range(n):
         fetch_ahead(ahead)
         row = a + k * stride
         noise = filled(zero, 4 * n * epsilon(a)) * row[k]
         clear = both(clear, is_moderate(row[k]))
-        subtract_products(1, k, row, 1, row, 1, stride, row + k, one)
+        subtract_products(n - k, k, row, 1, row, 1, stride, row + k, one)
         clear = both(clear, less(noise, row[k]))
 
         row[k] = root(row[k])
-        reciprocals[k] = one / row[k]
-        subtract_products(
-            n - 1 - k, k, row, 1, row + stride, 1, stride, row + stride + k, reciprocals[k]
-        )
+        reciprocals[k] = reciprocal = one / row[k]
+        for i in range(k + 1, n):
+            a[i * stride + k] *= reciprocal
     return clear
 
 
