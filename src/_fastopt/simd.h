@@ -54,6 +54,9 @@ typedef uint32_t bits_f __attribute__((vector_size(VECTOR_BYTES)));
 #define VECTOR_REGISTER "+w"
 #endif
 
+/* GCC keeps a mask even when it knows that every lane is set. */
+#define IS_WHOLE(V, n) (__builtin_constant_p(n) && n == LANES(V))
+
 #if defined(__AVX512F__)
 #define LOAD_FIRST(s, V, kind) return X86(maskz_loadu, kind)((1u << n) - 1, p)
 #define STORE_FIRST(s, V, kind) X86(mask_storeu, kind)(p, (1u << n) - 1, a)
@@ -92,13 +95,23 @@ typedef uint32_t bits_f __attribute__((vector_size(VECTOR_BYTES)));
 #define INDICES_f(f, k) LIST4(f, 4, k, 0)
 #endif
 #define ITSELF(i, n, k) (i)
-#define ZIPPED(i, n, k) ((i) / 2 + (i) % 2 * n + k * n / 2)
+#define BLOCK(n) (n * 16 / VECTOR_BYTES)
+#define ZIP_WITHIN(i, n, high) \
+    ((i) - (i) % BLOCK(n) + ((i) % BLOCK(n) + high * BLOCK(n)) / 2 + (i) % 2 * n)
+#define ZIP_ACROSS(i, n, high, span) (((i) & ~span) + high * span + ((i) & span ? n : 0))
+#define ZIP(i, n, high, span) \
+    (BLOCK(n) <= span && span < n ? ZIP_ACROSS(i, n, high, span) : ZIP_WITHIN(i, n, high))
+#define ZIP_LOW(i, n, span) ZIP(i, n, 0, span)
+#define ZIP_HIGH(i, n, span) ZIP(i, n, 1, span)
 #define PARTNER(i, n, k) (((i) ^ k) % n)
 #ifdef __clang__
 #define SHUFFLE(s, a, b, f, k) __builtin_shufflevector(a, b, INDICES_##s(f, k))
 #else
 #define SHUFFLE(s, a, b, f, k) __builtin_shuffle(a, b, (bits_##s){INDICES_##s(f, k)})
 #endif
+#define SHUFFLE_BY(s, f) \
+    return span == 8 ? SHUFFLE(s, a, b, f, 8) : span == 4 ? SHUFFLE(s, a, b, f, 4) \
+         : span == 2 ? SHUFFLE(s, a, b, f, 2) : SHUFFLE(s, a, b, f, 1)
 #define FOLD_BY(s, V, op, k) if (k < LANES(V)) a = op(a, SHUFFLE(s, a, a, PARTNER, k))
 #define FOLD(s, V, op) \
     FOLD_BY(s, V, op, 8); FOLD_BY(s, V, op, 4); FOLD_BY(s, V, op, 2); FOLD_BY(s, V, op, 1); \
@@ -135,16 +148,22 @@ typedef uint32_t bits_f __attribute__((vector_size(VECTOR_BYTES)));
     PRIMITIVE int lane_bits_##s(V m) { LANE_BITS(s, V, kind); }                                   \
     PRIMITIVE V load_##s(const T *p) { return *(const V *)p; }                                    \
     PRIMITIVE void store_##s(T *p, V a) { *(V *)p = a; }                                          \
-    PRIMITIVE V load_first_##s(const T *p, ptrdiff_t n) { LOAD_FIRST(s, V, kind); }               \
-    PRIMITIVE void store_first_##s(T *p, ptrdiff_t n, V a) { STORE_FIRST(s, V, kind); }           \
+    PRIMITIVE V load_first_##s(const T *p, ptrdiff_t n) {                                         \
+        if (IS_WHOLE(V, n)) return load_##s(p);                                                   \
+        LOAD_FIRST(s, V, kind);                                                                   \
+    }                                                                                             \
+    PRIMITIVE void store_first_##s(T *p, ptrdiff_t n, V a) {                                      \
+        if (IS_WHOLE(V, n)) store_##s(p, a);                                                      \
+        else STORE_FIRST(s, V, kind);                                                             \
+    }                                                                                             \
     PRIMITIVE V magnitude_##s(V a) { return both_##s(a, invert_##s(splat_##s(-0.0))); }           \
     PRIMITIVE V root_##s(V a) { ROOT(V, kind); }                                                  \
     PRIMITIVE V larger_##s(V a, V b) { LARGER(s, kind); }                                         \
     PRIMITIVE V smaller_##s(V a, V b) { SMALLER(s, kind); }                                       \
     PRIMITIVE T lane_sum_##s(V a) { FOLD(s, V, PLUS); }                                           \
     PRIMITIVE T lane_max_##s(V a) { FOLD(s, V, larger_##s); }                                     \
-    PRIMITIVE V zip_low_##s(V a, V b) { return SHUFFLE(s, a, b, ZIPPED, 0); }                     \
-    PRIMITIVE V zip_high_##s(V a, V b) { return SHUFFLE(s, a, b, ZIPPED, 1); }                    \
+    PRIMITIVE V zip_low_##s(V a, V b, int span) { SHUFFLE_BY(s, ZIP_LOW); }                       \
+    PRIMITIVE V zip_high_##s(V a, V b, int span) { SHUFFLE_BY(s, ZIP_HIGH); }                     \
     PRIMITIVE V rounded_##s(V a) { __asm__("" : VECTOR_REGISTER(a)); return a; }                  \
     PRIMITIVE V product_error_##s(V a, V b, V p) { PRODUCT_ERROR(V, kind); }
 

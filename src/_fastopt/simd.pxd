@@ -90,17 +90,20 @@ cdef extern from "simd.h" nogil:
     vdouble smaller "smaller_d"(vdouble a, vdouble b)
     vfloat smaller "smaller_f"(vfloat a, vfloat b)
 
-    # Across lanes. Zipping interleaves the low, or the high, halves of a and b.
+    # Across lanes.
     double lane "lane_d"(vdouble a, Py_ssize_t i)
     float lane "lane_f"(vfloat a, Py_ssize_t i)
     double lane_sum "lane_sum_d"(vdouble a)
     float lane_sum "lane_sum_f"(vfloat a)
     double lane_max "lane_max_d"(vdouble a)
     float lane_max "lane_max_f"(vfloat a)
-    vdouble zip_low "zip_low_d"(vdouble a, vdouble b)
-    vfloat zip_low "zip_low_f"(vfloat a, vfloat b)
-    vdouble zip_high "zip_high_d"(vdouble a, vdouble b)
-    vfloat zip_high "zip_high_f"(vfloat a, vfloat b)
+
+    # The rounds of a transposition, with a constant span of lanes / 2, …, 2, 1 in turn. Each is one
+    # instruction: it interleaves a and b by runs of `span` lanes, or else within each 16 bytes.
+    vdouble zip_low "zip_low_d"(vdouble a, vdouble b, int span)
+    vfloat zip_low "zip_low_f"(vfloat a, vfloat b, int span)
+    vdouble zip_high "zip_high_d"(vdouble a, vdouble b, int span)
+    vfloat zip_high "zip_high_f"(vfloat a, vfloat b, int span)
 
     # Extra precision. `rounded` keeps the compiler from fusing a product into a later sum;
     # `product_error` is a·b − p, rounded once.
@@ -126,17 +129,23 @@ cdef inline Py_ssize_t lanes(const real* like) noexcept nogil:
     return VECTOR_BYTES // sizeof(real)
 
 
-cdef inline void transpose(vec* block) noexcept nogil:
-    """Transpose a square block of `lanes` vectors in place, by log₂(lanes) perfect shuffles."""
+cdef inline void zip_pairs(vec* block, int span) noexcept nogil:
     cdef vec zipped[16]
-    cdef int half = VECTOR_BYTES // sizeof(elements(block)[0]) // 2
-    cdef int i, _
-    for _ in range(1 + (half > 1) + (half > 2) + (half > 4)):
+    cdef int half = VECTOR_BYTES // sizeof(elements(block)[0]) // 2, i
+    if span <= half:
         for i in range(half):
-            zipped[2 * i] = zip_low(block[i], block[half + i])
-            zipped[2 * i + 1] = zip_high(block[i], block[half + i])
+            zipped[2 * i] = zip_low(block[i], block[half + i], span)
+            zipped[2 * i + 1] = zip_high(block[i], block[half + i], span)
         for i in range(2 * half):
             block[i] = zipped[i]
+
+
+cdef inline void transpose(vec* block) noexcept nogil:
+    """Transpose a square block of `lanes` vectors in place."""
+    zip_pairs(block, 8)
+    zip_pairs(block, 4)
+    zip_pairs(block, 2)
+    zip_pairs(block, 1)
 
 
 cdef inline vec binade(vec a) noexcept nogil:

@@ -7,7 +7,8 @@ cdef inline void fold_pairs(real* square, int half) noexcept nogil:
     cdef int i
     for i in range(half if half < lanes(square) else 0):
         first, second = load(square + i * lanes(square)), load(square + (half + i) * lanes(square))
-        store(square + i * lanes(square), zip_low(first, second) + zip_high(first, second))
+        sums = zip_low(first, second, half) + zip_high(first, second, half)
+        store(square + i * lanes(square), sums)
 
 
 cdef inline void fold(real* square, real* out) noexcept nogil:

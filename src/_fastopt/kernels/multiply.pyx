@@ -5,7 +5,7 @@ moves along them.
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, add_tile, clear_tile,
+    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, add_tile, clear_tile, vectors_for,
 )
 from _fastopt.simd cimport lanes
 
@@ -38,15 +38,15 @@ cdef void update_rows(
 ) noexcept nogil:
     """Update one row of tiles."""
     cdef Py_ssize_t j = 0
-    while n - j > 2 * lanes(c):
-        update_tile(
-            TILE_VECTORS, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step
-        )
-        j += TILE_VECTORS * lanes(c)
-    if n - j > lanes(c):
-        update_tile(2, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
-    elif n - j > 0:
-        update_tile(1, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
+    while j < n:
+        vectors = vectors_for(n - j, c)
+        if vectors == 3:
+            update_tile(3, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
+        elif vectors == 2:
+            update_tile(2, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
+        else:
+            update_tile(1, rows, depth, alpha, a, a_row, a_step, b + j, b_step, c + j, c_step)
+        j += vectors * lanes(c)
 
 
 cdef inline void add_part(

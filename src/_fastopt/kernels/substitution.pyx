@@ -4,7 +4,7 @@ Unknowns are found TILE_ROWS at a time. The small triangle that couples them is 
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, clear_tile, tile_entry,
+    TILE_ROWS, TILE_SIZE, accumulate_ahead, clear_tile, tile_entry, vectors_for,
 )
 from _fastopt.simd cimport (
     lane_max, lane_sum, lanes, larger, load, load_first, magnitude, splat, store, store_first,
@@ -73,13 +73,15 @@ cdef void substitute_block(
         for row in range(min(<Py_ssize_t>TILE_ROWS, n - i)):
             inverse[row] = 1 if unit else 1 / t[row * row_step + (i + row) * column_step]
         j = 0
-        while width - j > 2 * lanes(x):
-            solve_tile(TILE_VECTORS, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-            j += TILE_VECTORS * lanes(x)
-        if width - j > lanes(x):
-            solve_tile(2, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-        elif width - j > 0:
-            solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+        while j < width:
+            vectors = vectors_for(width - j, x)
+            if vectors == 3:
+                solve_tile(3, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            elif vectors == 2:
+                solve_tile(2, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            else:
+                solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            j += vectors * lanes(x)
         t += TILE_ROWS * row_step
         i += TILE_ROWS
 

@@ -26,6 +26,12 @@ cdef inline real* tile_entry(real* tile, Py_ssize_t row, Py_ssize_t vector) noex
     return tile + (row * TILE_VECTORS + vector) * lanes(tile)
 
 
+cdef inline int vectors_for(Py_ssize_t columns, const real* like) noexcept nogil:
+    """The width of the next tile. Four vectors go as two and two, since one alone is slow."""
+    cdef Py_ssize_t vectors = (columns + lanes(like) - 1) // lanes(like)
+    return 2 if vectors == 4 else min(vectors, <Py_ssize_t>TILE_VECTORS)
+
+
 cdef inline void clear_tile(real* tile) noexcept nogil:
     cdef int row, vector
     for row in range(TILE_ROWS):

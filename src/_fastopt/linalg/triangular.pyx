@@ -7,6 +7,7 @@ from _fastopt.linalg.strips cimport solve_strips
 
 cdef enum:
     HEIGHT = 192
+    COLUMNS = 48
     CACHED_BYTES = 400_000  # a strip this small stays in the second-level cache without blocking
 
 
@@ -43,6 +44,17 @@ cdef void substitute_strip(
         x += (n - 1) * x_step
         row_step, column_step, x_step = -row_step, -column_step, -x_step
 
+    # Each of T's columns may be on a page of its own, so finish with a few before taking more.
+    while n > 4 * COLUMNS and (row_step == 1 or row_step == -1):
+        substitute_block(0, COLUMNS, width, t, row_step, column_step, unit, x, x_step)
+        n -= COLUMNS
+        t += COLUMNS * row_step
+        add_product(
+            n, width, COLUMNS, <real>-1, t, row_step, column_step, x, x_step,
+            x + COLUMNS * x_step, x_step,
+        )
+        t += COLUMNS * column_step
+        x += COLUMNS * x_step
     continue_substitution(0, n, width, t, row_step, column_step, unit, x, x_step)
 
 
