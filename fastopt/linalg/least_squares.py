@@ -52,16 +52,16 @@ class LstsqResult(Stored):
     @cached_property
     def singular_values(self) -> Array:
         """Those of the weighted matrix in the caller's units, computed when first read."""
-        values = np.linalg.svd(self._core, compute_uv=False).astype(self.x.dtype)
-        if values.shape[:-1] == np.shape(self.rank):
+        values = np.linalg.svd(self._core, compute_uv=False).astype(self.x.dtype, copy=False)
+        if isinstance(self.rank, int) or values.shape[:-1] == self.rank.shape:
             return values
         return np.broadcast_to(values, (*np.shape(self.rank), values.shape[-1])).copy()
 
     @property
     def residuals(self) -> Array:
         """`rss` as NumPy gives it: empty for one matrix unless it is tall and of full rank."""
-        if np.ndim(self.rank) > 0 or self.rank == len(self.x) < self._rows:
-            return np.atleast_1d(self.rss)
+        if isinstance(self.rank, np.ndarray) or self.rank == len(self.x) < self._rows:
+            return np.array(self.rss, copy=None, ndmin=1)
         return np.empty(0, self.x.dtype)
 
     def __len__(self) -> int:
@@ -74,7 +74,10 @@ class LstsqResult(Stored):
         return tuple(getattr(self, name) for name in names)
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(4))
+        yield self.x
+        yield self.residuals
+        yield self.rank
+        yield self.singular_values
 
     def __repr__(self) -> str:
         return f"LstsqResult(x={self.x!r}, rank={self.rank!r}, rss={self.rss!r})"

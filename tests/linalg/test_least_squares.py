@@ -272,3 +272,19 @@ def test_a_memory_map_is_not_copied(rng, tmp_path):
     tracemalloc.stop()
     assert peak < a.nbytes / 50
     assert_allclose(x, np.arange(10), atol=1e-13)
+
+
+@pytest.mark.parametrize("shape", [(90, 60), (60, 60), (40, 150)])
+@pytest.mark.parametrize(("kept", "dropped"), [(1, 1e-12), (1, 1e-5), (1e-3, 1e-9), (1e-2, 1e-4)])
+def test_truncation_across_a_gap_matches_the_svd(rng, shape, kept, dropped):
+    order = min(shape)
+    values = np.r_[np.geomspace(1, kept, 30), dropped * rng.random(order - 30)]
+    left, right = (np.linalg.qr(rng.standard_normal((side, order)))[0] for side in shape)
+    a = left * values @ right.T
+    a /= np.linalg.norm(a, axis=0)
+    b, rcond = rng.standard_normal((len(a), 3)), np.sqrt(kept * dropped)
+    expected = np.linalg.lstsq(a, b, rcond)[0]
+    fit = fastopt.lstsq(a, b, rcond)
+    assert fit.rank == 30
+    assert relative_error(fit.x, expected) < 1e-13 / kept
+    assert fit.rss == pytest.approx(((a @ expected - b) ** 2).sum(axis=0), rel=1e-11)

@@ -5,7 +5,7 @@ chosen on unit columns, and only this last step is in the caller's units.
 """
 
 from libc.float cimport DBL_EPSILON, DBL_MAX
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from _fastopt.kernels.groups cimport Steps, View
@@ -14,9 +14,10 @@ from _fastopt.kernels.vector cimport add_scaled, dot, norm
 from _fastopt.linalg.problem cimport (
     MARGIN, NOT_FINITE, SOLVED, UNSETTLED, needs_refining, unscaled,
 )
-from _fastopt.linalg.rank cimport Table, exchange_columns, factor_pivoted, truncate
+from _fastopt.linalg.rank cimport Table, exchange_columns, factor_pivoted
 from _fastopt.linalg.refinement cimport Basis, estimate_condition, refine
 from _fastopt.linalg.triangular cimport substitute
+from _fastopt.linalg.truncation cimport truncate
 from _fastopt.linalg.wide cimport solve_wide
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport poll_interrupt
@@ -26,16 +27,21 @@ from _fastopt.threads cimport poll_interrupt
 cdef Py_ssize_t FEW_DEPENDENCIES = 32
 cdef double DEPENDENCY_PRODUCTS = 1e8
 
+# Beyond a gap of this ratio and a rank of this size, iteration is quicker than an SVD.
+cdef double WIDE_GAP = 0.01
+cdef Py_ssize_t SMALL_SVD = 16
+
 
 cdef double choose_basis(
-    const Reduced* reduced, Table* table, Basis* basis, double floor
+    const Reduced* reduced, Table* table, Basis* basis, Py_ssize_t most, double floor
 ) except -1 nogil:
     cdef Py_ssize_t i, j
     for j in range(reduced.step):
         table.order[j] = j
         for i in range(table.rows):
             table.data[j * table.rows + i] = reduced.summary[i * reduced.step + j]
-    cdef double remainder = factor_pivoted(table, floor, reduced.work)
+    table.rank = 0
+    cdef double remainder = factor_pivoted(table, most, floor, reduced.work)
     basis.size = table.rank
     estimate_condition(basis, reduced.work)
     return remainder
@@ -143,23 +149,28 @@ cdef int shorten(Problem* problem, const Reduced* reduced, Table* table) except 
 
 
 cdef int solve_deficient(Problem* problem, const Reduced* reduced, double largest) except -1 nogil:
-    cdef Py_ssize_t n = reduced.system.n, k = reduced.system.k, rows = reduced.rows
+    cdef Py_ssize_t n = reduced.system.n, k = reduced.system.k, rows = reduced.rows, rank
     cdef double* data = <double*>allocate((rows + 1.0) * (n + k), 8)
-    cdef Table table = Table(rows, n, k, data, <Py_ssize_t*>(data + rows * (n + k)), rows)
+    cdef Table table = Table(rows, n, k, data, <Py_ssize_t*>(data + rows * (n + k)), 0)
     cdef Basis basis = Basis(
         &reduced.system, problem.remote, 0, data, 1, rows, table.order, reduced.norms, 0
     )
-    cdef double floor = problem.rcond * largest
-    cdef bint refinable = True
+    cdef double floor = problem.rcond * largest, remainder, gap
+    cdef double rounding = min(4 * DBL_EPSILON * largest, floor / 16)
+    cdef bint refinable = True, is_clear
     try:
-        if (
-            choose_basis(reduced, &table, &basis, floor) > problem.noise * largest
-            or not MARGIN * floor * basis.condition < 1
-        ):
+        remainder = choose_basis(reduced, &table, &basis, rows, floor)
+        is_clear = MARGIN * floor * basis.condition < 1
+        if remainder > problem.noise * largest or not is_clear:
             if not problem.may_use_python:
                 return UNSETTLED
-            table.rank = truncate(rows, n, k, reduced.summary, problem.rcond)
-            choose_basis(reduced, &table, &basis, 0)
+            remainder *= sqrt(n - table.rank)  # now a bound on the next singular value
+            gap = MARGIN * remainder * basis.condition
+            if not (is_clear and remainder < floor and gap < WIDE_GAP and table.rank > SMALL_SVD):
+                gap = 0
+                factor_pivoted(&table, rows, rounding, reduced.work)
+            rank = truncate(&table, gap, problem.rcond, reduced.summary)
+            choose_basis(reduced, &table, &basis, rank, 0)
             refinable = table.rank == n
         problem.rank = table.rank
         express_in_basis(problem, reduced, &table, &basis, refinable)

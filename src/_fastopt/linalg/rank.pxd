@@ -16,16 +16,12 @@ cdef double largest_singular_value(
     Py_ssize_t rows, Py_ssize_t n, const double* a, Py_ssize_t step, double* work
 ) noexcept nogil
 
-# Householder QR with column pivoting, until no column has a remainder above `floor`, or for at most
-# `table.rank` steps. Sets the rank, and returns the largest remainder if that ended it.
+# Carry Householder QR with column pivoting on from `table.rank`, until no column has a remainder
+# above `floor`, or the rank is `most`. Returns the largest remainder if that ended it.
 # `work` is 2(n + k) doubles.
-cdef double factor_pivoted(Table* table, double floor, double* work) except -1 nogil
-
-# Rotate a summary (see reduction.pxd) onto the singular vectors of its matrix, drop those below
-# `rcond` times the largest, and return the rank.
-cdef Py_ssize_t truncate(
-    Py_ssize_t rows, Py_ssize_t n, Py_ssize_t k, double* summary, double rcond
-) except -1 with gil
+cdef double factor_pivoted(
+    Table* table, Py_ssize_t most, double floor, double* work
+) except -1 nogil
 
 # The leading rows of the table's other columns hold N and Y, where the solutions are those of
 # x_basic + N·x_free = y. Exchange columns until N is small once column j is `sizes[j]` long.

@@ -1,16 +1,10 @@
-"""Pivoted QR finds a rank that is clear; the singular values decide one that is not."""
-
-import numpy as np
+"""Pivoted QR, which finds a rank that is clear."""
 
 from libc.math cimport copysign, fabs, sqrt
-from libc.string cimport memcpy, memset
-from numpy cimport PyArray_DATA, import_array, ndarray
+from libc.string cimport memset
 
-from _fastopt.arrays cimport vector_from
 from _fastopt.kernels.vector cimport add_scaled, dot, norm, scale
 from _fastopt.threads cimport poll_interrupt, run_tasks, threads_for
-
-import_array()
 
 # An exchange multiplies the basis's volume by more than this, so there can only be a few.
 cdef double LARGEST_COUPLING = 16
@@ -113,18 +107,22 @@ cdef Py_ssize_t choose_pivot(Pivoting* job, double floor) noexcept nogil:
     return best
 
 
-cdef double factor_pivoted(Table* table, double floor, double* work) except -1 nogil:
-    cdef Py_ssize_t rows = table.rows, columns = table.n + table.k, top, best
+cdef double factor_pivoted(
+    Table* table, Py_ssize_t most, double floor, double* work
+) except -1 nogil:
+    cdef Py_ssize_t rows = table.rows, columns = table.n + table.k, top, best, j
     cdef double remainder = 0, beta
     cdef double* v
     cdef Pivoting job
     job.table = table
-    job.settled = job.done = 0
+    job.settled = job.done = table.rank
     job.squares = work
-    job.applied = <Py_ssize_t*>memset(work + columns, 0, columns * sizeof(Py_ssize_t))
+    job.applied = <Py_ssize_t*>(work + columns)
+    for j in range(columns):
+        job.applied[j] = table.rank
     settle(&job)
 
-    for top in range(table.rank):
+    for top in range(table.rank, most):
         best = choose_pivot(&job, floor)
         if job.squares[best] <= floor * floor:
             remainder = sqrt(job.squares[best])
@@ -142,18 +140,6 @@ cdef double factor_pivoted(Table* table, double floor, double* work) except -1 n
     settle(&job)
     table.rank = job.done
     return remainder
-
-
-cdef Py_ssize_t truncate(
-    Py_ssize_t rows, Py_ssize_t n, Py_ssize_t k, double* summary, double rcond
-) except -1 with gil:
-    copy = vector_from(rows * (n + k), summary).reshape(rows, n + k)
-    left, values, _ = np.linalg.svd(copy[:, :n], full_matrices=False)
-    rank = np.count_nonzero(values > rcond * values[0])
-    cdef ndarray rotated = np.ascontiguousarray(left.T @ copy)
-    rotated[rank:, :n] = 0
-    memcpy(summary, PyArray_DATA(rotated), rows * (n + k) * sizeof(double))
-    return rank
 
 
 cdef int exchange_columns(Table* table, const double* sizes, double noise) except -1 nogil:

@@ -1,0 +1,99 @@
+"""[A B] ← Uᵀ[A B], where U holds the left singular vectors of A that count.
+
+Any basis of their span will do. Across a gap in the singular values, a few steps of orthogonal
+iteration find one at a fraction of the cost of an SVD.
+"""
+
+import numpy as np
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport ceil, log
+from libc.string cimport memcpy, memset
+from numpy cimport PyArray_DATA, import_array, ndarray, npy_intp
+
+from _fastopt.arrays cimport empty
+from _fastopt.kernels.vector cimport dot
+from _fastopt.linalg.product cimport multiply
+
+from _fastopt.linalg.qr import Reflectors
+
+import_array()
+
+
+cdef ndarray columns_of(const Table* table):
+    """The columns as rows, in their first order and without the reflectors."""
+    cdef Py_ssize_t rows = table.rows, j
+    cdef npy_intp[2] shape = [table.n + table.k, rows]
+    cdef ndarray columns = empty(2, shape, False)
+    cdef double* out = <double*>memset(PyArray_DATA(columns), 0, shape[0] * rows * sizeof(double))
+    for j in range(shape[0]):
+        memcpy(
+            out + table.order[j] * rows, table.data + j * rows,
+            (j + 1 if j < table.rank else rows) * sizeof(double),
+        )
+    return columns
+
+
+cdef ndarray by_svd(ndarray transposed, double rcond):
+    # The triangle of a wide matrix's LQ has the same left vectors, and no long right ones.
+    if transposed.shape[0] > transposed.shape[1] + 4:
+        transposed = Reflectors(transposed[None]).r[0]
+    _, values, left = np.linalg.svd(transposed, full_matrices=False)
+    cdef const double[::1] sizes = values
+    cdef Py_ssize_t rank = 0
+    while rank < len(sizes) and sizes[rank] > rcond * sizes[0]:
+        rank += 1
+    return left[:rank]
+
+
+cdef ndarray by_iteration(ndarray transposed, Py_ssize_t rank, double gap):
+    """The first `rank` axes are within an angle of `gap`, and each product multiplies it by that."""
+    image = transposed[:, :rank]
+    for _ in range(<int>ceil((log(DBL_EPSILON) / log(gap) - 1) / 2) or 1):
+        right = Reflectors(image[None]).q()[0]
+        left = Reflectors(product(transposed.T, right)[None]).q()[0]
+        image = product(transposed, left)
+    return left.T
+
+
+cdef ndarray product(ndarray a, ndarray b):
+    cdef ndarray c = np.zeros((a.shape[0], b.shape[1]))
+    add_product(1, a, b, <double*>PyArray_DATA(c))
+    return c
+
+
+cdef int add_product(double alpha, ndarray a, ndarray b, double* c) except -1:
+    """Unlike NumPy's, this has the same bits on any number of threads."""
+    cdef const double* left = <const double*>PyArray_DATA(a)
+    cdef const double* right = <const double*>PyArray_DATA(b)
+    with nogil:
+        multiply(
+            a.shape[0], b.shape[1], a.shape[1], alpha, left, a.strides[0] // 8, a.strides[1] // 8,
+            right, b.strides[0] // 8, b.strides[1] // 8, c, b.shape[1],
+        )
+    return 0
+
+
+cdef Py_ssize_t truncate(
+    const Table* table, double gap, double rcond, double* summary
+) except -1 with gil:
+    cdef Py_ssize_t rows = table.rows, n = table.n, step = n + table.k, c
+    cdef ndarray columns = columns_of(table), left
+    if gap > 0:
+        left = by_iteration(columns[:n], table.rank, gap)
+    else:
+        left = by_svd(columns[:n, :table.rank], rcond)
+    cdef Py_ssize_t rank = left.shape[0], height = left.shape[1]
+    memset(summary, 0, rows * step * sizeof(double))
+    add_product(1, left, columns[:, :height].T, summary)
+
+    # What the projection leaves of B joins its residual.
+    cdef double* rest = <double*>PyArray_DATA(columns) + n * rows
+    multiply(
+        table.k, height, rank, -1.0, <const double*>summary + n, 1, step,
+        <const double*>PyArray_DATA(left), left.strides[0] // 8, left.strides[1] // 8, rest, rows,
+    )
+    for c in range(table.k):
+        summary[rows * step + n + c] += dot(rows, <const double*>rest, <const double*>rest)
+        rest += rows
+    return rank
