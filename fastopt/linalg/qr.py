@@ -14,7 +14,7 @@ from _fastopt.linalg.call import parse_errors
 from _fastopt.linalg.qr import Reflectors
 from fastopt.linalg.factor import Determinant, Factor, determinant_of
 from fastopt.linalg.least_squares import lstsq
-from fastopt.linalg.pivoted import LU
+from fastopt.linalg.pivoted import LANES_LIMIT, LU
 
 __all__ = ["QR"]
 
@@ -48,10 +48,17 @@ class QR(Factor):
             raise ValueError(f"a must be a matrix or a stack of them, but has shape {a.shape}.")
         self.shape, self.dtype, self.errors = a.shape, a.dtype, errors
         self._items = a.copy("K").reshape(math.prod(a.shape[:-2]), *a.shape[-2:])
-        self._reflectors = Reflectors(self._items)
+        # The lanes solve a stack of small matrices faster than this factors it, so that can wait.
+        self._is_for_lanes = len(self._items) > 1 and max(a.shape[-2:]) <= LANES_LIMIT
+        if self._is_for_lanes and np.abs(self._items).max(initial=0) < 1e30:
+            return
         if not np.isfinite(self._reflectors.r).all() and errors != "nan":
             require_finite(a, "a")
             raise np.linalg.LinAlgError("R overflows, as the norm of a column does. Rescale a.")
+
+    @cached_property
+    def _reflectors(self) -> Reflectors:
+        return Reflectors(self._items)
 
     @cached_property
     def Q(self) -> Array:
@@ -69,10 +76,15 @@ class QR(Factor):
     def slogdet(self) -> tuple[Any, Any]:
         if self.shape[-2] != self.shape[-1]:
             raise np.linalg.LinAlgError(f"A matrix of shape {self.shape[-2:]} has no determinant.")
-        if not self._is_accurate:
+        if not self._uses_factors:
             return self._lu.slogdet()
         parts = determinant_of(self._reflectors.r.diagonal(0, 1, 2), self._reflectors.signs())
         return Determinant(*(part.reshape(self.shape[:-2])[()] for part in parts))
+
+    def solve(self, b: ArrayLike, *, transpose: bool = False) -> Array:
+        if self.shape[-2] == self.shape[-1] and not self._uses_factors:
+            return self._solve_by_lu(b, transpose)
+        return super().solve(b, transpose=transpose)
 
     def _shown(self, items: Array) -> Array:
         if self.errors == "nan":
@@ -80,9 +92,9 @@ class QR(Factor):
         return items.reshape(self.shape[:-2] + items.shape[1:])
 
     @cached_property
-    def _is_accurate(self) -> bool:
-        """Whether the factors alone solve as accurately as LU or `lstsq` would."""
-        if self.shape[-2] < self.shape[-1] or self._items.size == 0:
+    def _uses_factors(self) -> bool:
+        """Whether to solve with the factors, which must be as accurate as LU or `lstsq`."""
+        if self._is_for_lanes or self.shape[-2] < self.shape[-1] or self._items.size == 0:
             return False
         rcond, limits = self._reflectors.worst_rcond(), np.finfo(self.dtype)
         if not np.abs(self._reflectors.r.diagonal(0, 1, 2)).min() > limits.tiny / limits.eps:
@@ -98,21 +110,25 @@ class QR(Factor):
         return LU(self._items.reshape(self.shape), errors=self.errors)
 
     def _solve(self, b: Array, transpose: bool) -> Array:
-        if self._is_accurate and b.size:
+        if self._uses_factors and b.size:
             x = self._reflectors.solve(b, transpose)
             if np.isfinite(x).all():
                 return x
         if self.shape[-2] != self.shape[-1]:
             return self._fit(self._items.mT if transpose else self._items, b)
+        columns = b.reshape(self.shape[:-2] + b.shape[1:])
+        return self._solve_by_lu(columns, transpose).reshape(b.shape)
+
+    def _solve_by_lu(self, b: ArrayLike, transpose: bool) -> Array:
         lu = self._lu if self._lu.errors == self.errors else self._lu._with_errors(self.errors)
-        return lu.solve(b.reshape(self.shape[:-2] + b.shape[1:]), transpose=transpose).reshape(
-            b.shape
-        )
+        return lu.solve(b, transpose=transpose)
 
     def _fit(self, items: Array, b: Array) -> Array:
-        finite = np.isfinite(items).all((1, 2), keepdims=True)
-        finite_b = np.isfinite(b).all(1, keepdims=True)
-        fit = lstsq(np.where(finite, items, 0), np.where(finite_b, b, 0))
+        if self.errors == "nan":  # otherwise all is known to be finite
+            finite_b = np.isfinite(b).all(1, keepdims=True)
+            items = np.where(np.isfinite(items).all((1, 2), keepdims=True), items, 0)
+            b = np.where(finite_b, b, 0)
+        fit = lstsq(items, b)
         deficient = fit.rank < min(self.shape[-2:])
         if self.errors == "raise" and deficient.any():
             item = int(deficient.argmax())
@@ -121,8 +137,8 @@ class QR(Factor):
                 "full. Use lstsq for the solution of least norm."
             )
         if self.errors == "nan":
-            fit.x[deficient] = np.nan
-        return np.where(finite_b, fit.x, np.nan)
+            return np.where(finite_b & ~deficient[:, None, None], fit.x, np.nan)
+        return fit.x
 
     def _state(self) -> dict[str, Any]:
         return {"a": self._items.reshape(self.shape), "errors": self.errors}
