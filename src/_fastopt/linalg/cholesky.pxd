@@ -23,13 +23,3 @@ cdef Py_ssize_t cholesky_strided(
 
 # x ← A⁻¹x
 cdef void cholesky_solve(Py_ssize_t n, const real* l, Py_ssize_t l_step, real* x) noexcept nogil
-
-# Make L the factor of A + vvᵀ. This destroys v, and takes n numbers of work.
-cdef void cholesky_update(
-    Py_ssize_t n, real* l, Py_ssize_t l_step, real* v, real* work
-) noexcept nogil
-
-# The same for A − vvᵀ. Returns False, with L unchanged, if that is not positive definite.
-cdef bint cholesky_downdate(
-    Py_ssize_t n, real* l, Py_ssize_t l_step, real* v, real* work
-) noexcept nogil

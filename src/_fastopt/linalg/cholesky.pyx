@@ -4,14 +4,10 @@ Each block of rows is a task. It holds its rows transposed in a compact strip, s
 the rows of L above as other tasks publish them, and writes its own rows once.
 """
 
-from libc.math cimport hypot, sqrt
-from libc.string cimport memset
-
 from _fastopt.kernels.cholesky_block cimport factor_diagonal_block
 from _fastopt.kernels.multiply cimport add_upper_product
 from _fastopt.kernels.pack cimport copy_block, pack
 from _fastopt.kernels.survey cimport rows_are_symmetric
-from _fastopt.kernels.vector cimport dot
 from _fastopt.linalg.blocks cimport is_blank, lone_counter, pieces, pipeline_threads, strip_width
 from _fastopt.linalg.tasks cimport run_pieces
 from _fastopt.linalg.triangular cimport continue_substitution, substitute
@@ -118,60 +114,3 @@ cdef Py_ssize_t cholesky(
 cdef void cholesky_solve(Py_ssize_t n, const real* l, Py_ssize_t l_step, real* x) noexcept nogil:
     substitute(n, l, l_step, 1, True, False, x)
     substitute(n, l, 1, l_step, False, False, x)
-
-
-cdef enum:
-    TOGETHER = 8  # rows rotated side by side, since each is one chain of dependent operations
-
-
-cdef inline void rotate(real cosine, real sine, real* x, real* y) noexcept nogil:
-    x[0], y[0] = cosine * x[0] + sine * y[0], cosine * y[0] - sine * x[0]
-
-
-cdef void cholesky_update(
-    Py_ssize_t n, real* l, Py_ssize_t l_step, real* v, real* work
-) noexcept nogil:
-    # Rotation j of the columns of [L v] clears vⱼ, whose place then holds the sine.
-    cdef real* cosines = work
-    cdef Py_ssize_t first = 0, last, i, j
-    cdef real length
-    while first < n:
-        last = min(first + TOGETHER, n)
-        for j in range(last):
-            if j >= first:
-                length = hypot(l[j * l_step + j], v[j])
-                cosines[j] = l[j * l_step + j] / length
-                v[j] /= length
-                l[j * l_step + j] = length
-            for i in range(max(first, j + 1), last):
-                rotate(cosines[j], v[j], l + i * l_step + j, v + i)
-        first = last
-
-
-cdef bint cholesky_downdate(
-    Py_ssize_t n, real* l, Py_ssize_t l_step, real* v, real* work
-) noexcept nogil:
-    # With Lp = v, the rotations that gather p into √(1 − pᵀp) take [L 0] to [L′ v]. Unlike
-    # hyperbolic rotations they are stable, and failure shows before L is touched.
-    substitute(n, l, l_step, 1, True, False, v)
-    cdef real gathered = 1 - dot(n, v, v)
-    if not gathered > 0:
-        return False
-
-    cdef real* cosines = work
-    cdef Py_ssize_t first = 0, last, i, j
-    for j in reversed(range(n)):
-        cosines[j] = sqrt(gathered)
-        gathered += v[j] * v[j]
-        cosines[j] /= sqrt(gathered)
-        v[j] /= -sqrt(gathered)
-
-    cdef real spilled[TOGETHER]
-    while first < n:
-        last = min(first + TOGETHER, n)
-        memset(spilled, 0, sizeof(spilled))
-        for j in reversed(range(last)):
-            for i in range(max(first, j), last):
-                rotate(cosines[j], v[j], l + i * l_step + j, &spilled[i - first])
-        first = last
-    return True

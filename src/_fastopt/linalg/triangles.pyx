@@ -16,7 +16,7 @@ from _fastopt.linalg.call cimport (
     FILL, as_square, batch_of, count_of, fail, flattened, is_single, order_of, parse_errors,
     parse_form,
 )
-from _fastopt.linalg.cholesky cimport cholesky_downdate, cholesky_update
+from _fastopt.linalg.rank_one cimport cholesky_downdate, cholesky_update
 from _fastopt.linalg.condition cimport triangle_rcond
 from _fastopt.linalg.items cimport item_of
 from _fastopt.linalg.outcome cimport NOT_TRIANGULAR, Report

@@ -21,7 +21,8 @@ from _fastopt.kernels.symmetric cimport (
 )
 from _fastopt.kernels.slabs cimport padded
 from _fastopt.kernels.vector cimport add_scaled, all_finite, combine, dot, norm, scale
-from _fastopt.linalg.cholesky cimport cholesky_downdate, cholesky_solve, cholesky_update
+from _fastopt.linalg.cholesky cimport cholesky_solve
+from _fastopt.linalg.rank_one cimport cholesky_downdate, cholesky_update
 from _fastopt.linalg.triangular cimport substitute
 from _fastopt.memory cimport require_memory
 
