@@ -61,7 +61,7 @@ def compile_entry(jitted: Any, role: str, *layout: Any) -> Entry:
     exec(TEMPLATE.format(body), names)
     names["body"] = numba.njit(names["body"], error_model="numpy")
     try:
-        entry = numba.cfunc(ENTRY)(names["entry"])
+        entry: Any = numba.cfunc(ENTRY)(names["entry"])
     except (NumbaError, TypeError) as error:
         raise TypeError(
             f"{jitted.__name__}{inspect.signature(jitted.py_func)} cannot be compiled as "

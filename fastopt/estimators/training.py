@@ -101,7 +101,7 @@ def linear_predictors(model: Any, X: Any) -> np.ndarray:
 
     coef = model.coef_.toarray() if sparse.issparse(model.coef_) else np.atleast_2d(model.coef_)
     coef = as_double(coef, "coef_")
-    columns = Blocks([matrix]) if sparse.issparse(matrix) else matrix
+    columns: Any = Blocks([matrix]) if sparse.issparse(matrix) else matrix
     if (eta := plain_product(columns, coef)) is None:
         eta = DenseDesign(columns, False, (np.zeros(width), np.ones(width))).times(coef)
     eta += np.asarray(model.intercept_).reshape(-1, 1)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from _fastopt.memory import require_memory
+from _fastopt.optimize.stencil import central_difference, distance
 from fastopt.optimize.assemble import make_function
 from fastopt.optimize.minimize import as_point
 
@@ -127,22 +128,10 @@ def _along_axis(
     function: Callable[[Array], Any], x: Array, centre: Any, i: int, order: int
 ) -> _Estimate:
     def estimate(step: float) -> _Estimate:
-        step = float((abs(x[i]) + step) - abs(x[i]))
-        ahead, behind = x.copy(), x.copy()
-        ahead[i] += step
-        behind[i] -= step
-        after, before = function(ahead), function(behind)
-        with np.errstate(all="ignore"):
-            rise, fall = np.subtract(after, centre) / step, np.subtract(centre, before) / step
-            value = (rise + fall) / 2 if order == 1 else (rise - fall) / step
-            size = (abs(rise) + abs(fall)) / 2 if order == 1 else abs(value)
-            main = np.argmax(size)
-            size, level = np.ravel(size)[main], np.ravel(centre)[main]
-            rounding = np.spacing(abs(level)) / np.float64(step) ** order / size
-        return _Estimate(step, value, float(size), float(rounding))
+        return _Estimate(*central_difference(function, x, centre, i, step, order))
 
     share, good = (4e-6, 1e-8) if order == 1 else (1e-4, 1e-6)
-    size = abs(x[i]) if abs(x[i]) > 1e-100 else 1.0
+    size = abs(x.item(i)) if abs(x.item(i)) > 1e-100 else 1.0
     first = estimate(share * size)
     best = _walk(estimate, first, first, _RUNG, 0.1 * max(size, 1), good)
     if best.error < 1e-2 and best.step > 1e-3 * max(size, 1):
@@ -160,7 +149,7 @@ def _along_axis(
     if best.error > 0.1:
         # Nothing agreed, as happens where the derivative is zero.
         best = estimate(share * max(size, 1))
-    if not np.isfinite(best.value).all():
+    if math.isnan(distance(best.value, best.value)):
         raise ValueError(f"The function is NaN or infinite on one side of x[{i}], however close.")
     return best
 
@@ -178,9 +167,9 @@ def _walk(
         new = estimate(last.step * factor)
         fine, coarse = (last, new) if factor > 1 else (new, last)
         if 0 < fine.size < math.inf and coarse.size < math.inf:
-            error = float(np.max(abs(fine.value - coarse.value))) / fine.size + fine.rounding
+            error = distance(fine.value, coarse.value) / fine.size + fine.rounding
             if error < best.error:
-                best = fine._replace(error=error)
+                best = _Estimate(*fine[:-1], error)
             elif best.error < 1e-3 and error > 100 * best.error:
                 break
         last = new

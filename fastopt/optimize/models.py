@@ -44,6 +44,8 @@ class Model(Stored):
         raise NotImplementedError
 
     def _inverse(self) -> Array:
+        if "inverse" in (saved := self._core.save()):
+            return saved["inverse"]
         columns = np.eye(self.n)
         for column in columns:
             column[:] = self.solve(column)

@@ -8,6 +8,8 @@ import numpy as np
 from fastopt.status import Status
 from fastopt.stored import Stored
 
+_ALWAYS = ("jac", "njev", "nhev", "hess_inv", "history")
+
 
 class Result(Stored, Mapping[str, Any]):
     """The end of a run. Its fields read as attributes, or as in a dictionary.
@@ -84,10 +86,10 @@ class Result(Stored, Mapping[str, Any]):
         return len(self._names())
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names()
+        return isinstance(name, str) and (name in _ALWAYS or name in vars(self) and name[0] != "_")
 
     def __getitem__(self, name: Any) -> Any:
-        if name not in self._names():
+        if name not in self:
             raise KeyError(name)
         return getattr(self, name)
 
@@ -103,7 +105,7 @@ class Result(Stored, Mapping[str, Any]):
     def _names(self) -> list[str]:
         first = [name for name in ("message", "success", "status") if name in vars(self)]
         own = [name for name in vars(self) if not name.startswith("_")]
-        return list(dict.fromkeys([*first, *own, "jac", "njev", "nhev", "hess_inv", "history"]))
+        return list(dict.fromkeys([*first, *own, *_ALWAYS]))
 
 
 def _describe(value: Any, indent: int) -> str:
