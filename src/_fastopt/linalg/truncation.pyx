@@ -47,7 +47,7 @@ cdef ndarray by_svd(ndarray transposed, double rcond):
 
 
 cdef ndarray by_iteration(ndarray transposed, Py_ssize_t rank, double gap):
-    """The first `rank` axes are within an angle of `gap`, and each product multiplies it by that."""
+    """The first `rank` axes are within an angle of `gap`, and each product cuts it as much."""
     image = transposed[:, :rank]
     for _ in range(<int>ceil((log(DBL_EPSILON) / log(gap) - 1) / 2) or 1):
         right = Reflectors(image[None]).q()[0]
