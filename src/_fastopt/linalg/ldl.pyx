@@ -3,9 +3,12 @@
 A pivot may come from anywhere in A₂₂, so unlike LU's, the next panel cannot start early.
 """
 
+from libc.string cimport memcpy
+
 from _fastopt.kernels.ldl_panel cimport factor_symmetric_panel
 from _fastopt.kernels.multiply cimport add_upper_product
 from _fastopt.linalg.blocks cimport ROOM, borrow, give_back, pieces
+from _fastopt.linalg.tasks cimport run_pieces
 from _fastopt.threads cimport run_tasks, threads_for
 
 
@@ -13,15 +16,18 @@ cdef enum:
     HEIGHT = 48  # rows to a task
 
 
-cdef struct Update:
-    Py_ssize_t n, first, last
+cdef struct Job:
+    Py_ssize_t n, height  # of a panel
+    Py_ssize_t first, last  # the rows of the latest one
     void* a
     Py_ssize_t step
     void* w
+    const int* swaps
+    const void* couplings
     bint single
 
 
-cdef void update_rows(Update* job, Py_ssize_t index, real* a) noexcept nogil:
+cdef void update_rows(Job* job, Py_ssize_t index, real* a) noexcept nogil:
     # Vectors start at a cache line, so the first task also covers a few finished columns.
     cdef Py_ssize_t step = job.step, left = job.last // 16 * 16 + index * HEIGHT
     cdef Py_ssize_t top = max(left, job.last), bottom = min(left + HEIGHT, job.n)
@@ -32,29 +38,54 @@ cdef void update_rows(Update* job, Py_ssize_t index, real* a) noexcept nogil:
 
 
 cdef void run_update(void* context, Py_ssize_t index, int thread) noexcept nogil:
-    cdef Update* job = <Update*>context
+    cdef Job* job = <Job*>context
     if job.single:
         update_rows(job, index, <float*>job.a)
     else:
         update_rows(job, index, <double*>job.a)
 
 
-cdef void exchange_entries(
-    Py_ssize_t first, Py_ssize_t n, const int* swaps, real* row
+cdef inline Py_ssize_t panel_start(
+    const Job* job, Py_ssize_t index, const real* couplings
 ) noexcept nogil:
-    cdef Py_ssize_t j, p
-    for j in range(first, n):
-        p = swaps[j]
-        row[j], row[p] = row[p], row[j]
+    """A panel that would end inside a 2 × 2 pivot takes one more row."""
+    cdef Py_ssize_t row = min(index * job.height, job.n)
+    return row + (row > 0 and couplings[row - 1] != 0)
+
+
+cdef void exchange_columns(const Job* job, Py_ssize_t index, real* copy) noexcept nogil:
+    """Give one panel's rows of Lᵀ the exchanges of all later panels, as one permutation."""
+    cdef const real* couplings = <const real*>job.couplings
+    cdef Py_ssize_t n = job.n, end = panel_start(job, index + 1, couplings), i, j
+    cdef int* order = <int*>(copy + n)
+    cdef real* row
+    for j in range(end, n):
+        order[j] = j
+    for j in range(end, n):
+        i = job.swaps[j]
+        order[j], order[i] = order[i], order[j]
+    for i in range(panel_start(job, index, couplings), end):
+        row = <real*>job.a + i * job.step
+        memcpy(copy + end, row + end, (n - end) * sizeof(real))
+        for j in range(end, n):
+            row[j] = copy[order[j]]
+
+
+cdef void run_exchange(void* context, Py_ssize_t index, void* work) noexcept nogil:
+    cdef Job* job = <Job*>context
+    if job.single:
+        exchange_columns(job, index, <float*>work)
+    else:
+        exchange_columns(job, index, <double*>work)
 
 
 cdef int factor_ldl(
     Py_ssize_t n, real* a, Py_ssize_t step, int* swaps, real* couplings
 ) except -1 nogil:
     cdef char room[ROOM]
-    cdef Py_ssize_t height = 16 * min(1 + n // 400, 3 if n < 3000 else 4), rest, index, i, end
+    cdef Py_ssize_t height = 16 * min(1 + n // 400, 3 if n < 3000 else 4), rest, index, end
     cdef real* w = <real*>borrow(room, (min(height, n) + 2) * step * sizeof(real))
-    cdef Update job = Update(n, 0, 0, a, step, w, real is float)
+    cdef Job job = Job(n, height, 0, 0, a, step, w, swaps, couplings, real is float)
     cdef int threads
     try:
         while job.last < n:
@@ -71,14 +102,8 @@ cdef int factor_ldl(
     finally:
         give_back(room, w)
 
-    # The exchanges of later panels reach each row of Lᵀ now, in one visit.
-    end = 0
-    for i in range(n):
-        if i == end:
-            end = min(i // height * height + height, n)
-            end += couplings[end - 1] != 0
-        exchange_entries(end, n, swaps, a + i * step)
-    return 0
+    threads = threads_for(8.0 * n * n) if n > 300 else 1
+    return run_pieces(pieces(n, height) - 1, threads, 64 * pieces(n, 5), run_exchange, &job)
 
 
 cdef void divide_by_blocks(
