@@ -1,17 +1,14 @@
 """Minimisers."""
 
-import os
 import time
 import timeit
 import tracemalloc
-from pathlib import Path
 
 import lbfgs
 import nlopt
 import numpy as np
 import pytest
 import scipy.optimize
-from accuracy_cutest import CASES, score
 
 import fastopt
 
@@ -206,19 +203,6 @@ def test_first_order(compare, method, n):
         {"NumPy loop with a stopping test": problem.solver_time(numpy_loop)},
         problem.check,
         own_clock=True,
-    )
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_evaluations_on_cutest(record, case):
-    """A sample, as the whole list takes ten minutes. The accuracy page has the whole."""
-    if "FASTOPT_REFERENCE_DATA" not in os.environ:
-        pytest.skip("FASTOPT_REFERENCE_DATA does not name a folder of reference results")
-    folder = Path(os.environ["FASTOPT_REFERENCE_DATA"])
-    names = [line.split(",")[0] for line in (folder / "cutest.csv").read_text().splitlines()]
-    ratio = score(folder, case, names[1::8]).evaluations
-    record(
-        f"{case}: evaluations on every eighth CUTEst problem", 1, ratio, "SciPy", 1, "of SciPy's"
     )
 
 
