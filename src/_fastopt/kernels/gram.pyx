@@ -34,7 +34,7 @@ cdef inline void add_gram_tile(
         for part in range(used * width // 8):
             prefetch(line + 8 * part)
         line += stride
-        accumulate(tile, used, TILE_ROWS, min(count, DEPTH), z, 1, z_step, panel, across)
+        accumulate(tile, used, TILE_ROWS, min(count, DEPTH), z, 1, z_step, panel, across, False)
         z += DEPTH * z_step
         panel += DEPTH * across
         count -= DEPTH

@@ -5,7 +5,7 @@ moves along them.
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate_ahead, add_tile, clear_tile, vectors_for,
+    TILE_ROWS, TILE_SIZE, TILE_VECTORS, accumulate, add_tile, clear_tile, vectors_for,
 )
 from _fastopt.simd cimport lanes
 
@@ -27,7 +27,7 @@ cdef inline void update_tile(
 ) noexcept nogil:
     cdef real tile[TILE_SIZE]
     clear_tile(&tile[0])
-    accumulate_ahead(&tile[0], vectors, rows, depth, a, a_row, a_step, b, b_step)
+    accumulate(&tile[0], vectors, rows, depth, a, a_row, a_step, b, b_step, True)
     add_tile(&tile[0], vectors, rows, alpha, c, c_step)
 
 

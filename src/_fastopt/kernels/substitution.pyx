@@ -4,7 +4,7 @@ Unknowns are found TILE_ROWS at a time. The small triangle that couples them is 
 """
 
 from _fastopt.kernels.tile cimport (
-    TILE_ROWS, TILE_SIZE, accumulate_ahead, clear_tile, tile_entry, vectors_for,
+    TILE_ROWS, TILE_SIZE, accumulate, clear_tile, tile_entry, vectors_for,
 )
 from _fastopt.simd cimport (
     lane_max, lane_sum, lanes, larger, load, load_first, magnitude, splat, store, store_first,
@@ -38,7 +38,7 @@ cdef inline void solve_tile(
     cdef int row, later, vector
     cdef real* entry
     clear_tile(&tile[0])
-    accumulate_ahead(&tile[0], vectors, rows, known, t, row_step, column_step, x, x_step)
+    accumulate(&tile[0], vectors, rows, known, t, row_step, column_step, x, x_step, True)
     t += known * column_step
     x += known * x_step
     for row in range(TILE_ROWS):

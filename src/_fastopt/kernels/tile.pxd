@@ -54,33 +54,22 @@ cdef inline void add_outer_product(
 cdef inline void accumulate(
     real* tile, int vectors, Py_ssize_t rows, Py_ssize_t depth,
     const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
+    bint ahead,
 ) noexcept nogil:
-    """T ← T + A·B, with A[r, k] = a[r·a_row + k·a_step] and row k of B at b + k·b_step."""
+    """T ← T + A·B, with A[r, k] = a[r·a_row + k·a_step] and row k of B at b + k·b_step.
+
+    `ahead` fetches the next rows of A meanwhile, which may be in another core's cache.
+    """
     cdef Py_ssize_t offsets[8]
-    cdef Py_ssize_t _
+    cdef Py_ssize_t k
     cdef int row
 
     # Rows past the last repeat it, so that one loop serves the edge of a matrix too.
     for row in range(TILE_ROWS):
         offsets[row] = a_row * (row if row < rows else rows - 1)
-    for _ in range(depth):
-        add_outer_product(tile, vectors, a, offsets, b)
-        a += a_step
-        b += b_step
-
-
-cdef inline void accumulate_ahead(
-    real* tile, int vectors, Py_ssize_t rows, Py_ssize_t depth,
-    const real* a, Py_ssize_t a_row, Py_ssize_t a_step, const real* b, Py_ssize_t b_step,
-) noexcept nogil:
-    """The same, while fetching the next rows of A, which may be in another core's cache."""
-    cdef Py_ssize_t offsets[8]
-    cdef Py_ssize_t k
-    cdef int row
-    for row in range(TILE_ROWS):
-        offsets[row] = a_row * (row if row < rows else rows - 1)
     for k in range(depth):
-        prefetch(a + (TILE_ROWS + (k & (TILE_ROWS - 1))) * a_row)
+        if ahead:
+            prefetch(a + (TILE_ROWS + (k & (TILE_ROWS - 1))) * a_row)
         add_outer_product(tile, vectors, a, offsets, b)
         a += a_step
         b += b_step
