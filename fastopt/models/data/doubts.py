@@ -1,6 +1,7 @@
 """Warnings for columns that can be fitted as they stand, but look like a file that was misread."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -52,8 +53,12 @@ def unread_numbers(levels: list[str]) -> str | None:
 def misspelling(levels: list[str]) -> str | None:
     seen: dict[str, str] = {}
     for level in levels:
-        if not (plain := " ".join(level.casefold().split())):
+        if not (words := unicodedata.normalize("NFKC", level).casefold().split()):
             return f"has the blank level {level!r}. Make it null if it stands for a missing value"
+        plain = "".join(filter(str.isprintable, " ".join(words))).rstrip(".")
         if seen.setdefault(plain, level) != level:
-            return f"has both {seen[plain]!r} and {level!r}, which are fitted as different levels"
+            pair = seen[plain], level
+            look_alike = len({unicodedata.normalize("NFC", text) for text in pair}) == 1
+            both = " and ".join(map(ascii if look_alike else repr, pair))
+            return f"has both {both}, which are fitted as different levels"
     return None

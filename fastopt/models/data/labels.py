@@ -1,5 +1,6 @@
 """The response: which family it implies, and its labels as codes 0, 1, …"""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,14 @@ def require_repeats(classes: int, cases: float) -> None:
 
 
 def require_suitable(classes: list[Any], family: str | None) -> None:
-    found = f"y has {len(classes)} distinct value(s) ({abridged(classes, 4)})"
     if family not in (None, "binomial", "multinomial"):
-        raise TypeError(f"The {family} family needs numbers, but {found}, as text or categories.")
+        # Show first the cells that kept a column from being read as numbers.
+        shown = sorted(classes, key=lambda label: bool(re.fullmatch(r"-?[0-9.]+", str(label))))
+        raise TypeError(
+            f"The {family} family needs numbers, but y holds text or categories: "
+            f"{abridged(shown, 4)}."
+        )
+    found = f"y has {len(classes)} distinct value(s) ({abridged(classes, 4)})"
     if len(classes) < 2:
         raise ValueError(f"{found}, and a fit to labels needs at least two classes.")
     if len(classes) > 2 and family is None:

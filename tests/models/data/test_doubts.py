@@ -20,6 +20,10 @@ MISREAD = [
     (["2020-01-31", "2020-02-29"], "numbers or dates as text"),
     (["north", "North", "south"], "both 'North' and 'north'"),
     (["north", "north ", "south"], "both 'north' and 'north '"),
+    (["St", "St.", "Rd"], "both 'St' and 'St.'"),
+    (["K\u00f6ln", "Ko\u0308ln"], r"both 'Ko\\u0308ln' and 'K\\xf6ln'"),
+    (["Ulm", "\uff35lm"], "both 'Ulm' and"),
+    (["Ulm", "\ufeffUlm"], "both 'Ulm' and"),
     (["north", " ", "south"], "blank level"),
 ]
 

@@ -308,6 +308,7 @@ def test_series_must_agree_with_each_other_where_x_has_no_index():
         (lambda: glm(FRAME, SIZE, "binomial"), ValueError, "multinomial"),
         (lambda: glm(FRAME, np.sin(range(N)), "multinomial"), ValueError, "not classes"),
         (lambda: glm(FRAME, SIZE, "poisson"), TypeError, "needs numbers"),
+        (lambda: glm(FRAME, [*AGE[1:].astype(str), "n.a."], "poisson"), TypeError, ": 'n.a.', "),
         (lambda: glm(FRAME, ["yes"] * N), ValueError, "two classes"),
         (lambda: glm(FRAME, np.r_[Y[1:], 2], "binomial"), ValueError, r"y\[299\]"),
         (lambda: glm(FRAME, np.r_[np.inf, Y[1:] + 1]), ValueError, "y is infinite"),
