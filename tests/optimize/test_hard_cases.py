@@ -30,6 +30,17 @@ def test_a_trial_leaves_the_domain(method, outside, start, rate, exact):
 
 
 @every_method
+def test_a_minimum_far_smaller_than_the_start_keeps_its_digits(rng, method):
+    for rate, start in zip(10 ** rng.uniform(7, 10, 20), rng.uniform(0.5, 6, 20), strict=True):
+        assert_finds(
+            1 / rate,
+            lambda x, rate=rate: rate * x[0] - np.log(x[0]) if x[0] > 0 else np.inf,
+            start,
+            method,
+        )
+
+
+@every_method
 @pytest.mark.parametrize("start", [-30, 30, 300])
 def test_a_trial_overflows(method, start):
     with np.errstate(over="ignore"):

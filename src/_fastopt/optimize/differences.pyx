@@ -17,7 +17,7 @@ from _fastopt.status cimport MAX_EVALUATIONS
 cdef double FORWARD_STEP = DBL_EPSILON ** (1.0 / 2)
 cdef double CENTRAL_STEP = DBL_EPSILON ** (1.0 / 3)
 # The bend, in units of the noise. A well-scaled function has about 1e5 at CENTRAL_STEP.
-cdef double LEAST_BEND = 300, AIMED_BEND = 1e6, MOST_BEND = 1e9
+cdef double LEAST_BEND = 300, AIMED_BEND = 1e6, MOST_BEND = 3e7
 
 
 cdef struct Stencil:

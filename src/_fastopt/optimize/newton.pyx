@@ -59,6 +59,7 @@ cdef class Newton(Method):
             scale(n, first_step(state), d, d)
         elif self.try_factor(state, 0) == n:
             cholesky_solve(n, self.factor, n, d)
+            state.modelled = True
             state.exact = state.objective.has_hessian
         else:
             self.step_with_shift(state)

@@ -37,6 +37,7 @@ cdef class QuasiNewton(Method):
             self.find_direction(state)
         self.slope = state.slope
         state.decrease = -state.slope / 2
+        state.modelled = True
         return 0
 
     cdef int find_direction(self, State state) except -1 nogil:

@@ -8,7 +8,7 @@ promises less than the noise in f; and if no point nearby is lower. Otherwise it
 cimport cython
 from libc.math cimport INFINITY
 
-from _fastopt.kernels.vector cimport all_finite, scale
+from _fastopt.kernels.vector cimport all_finite
 from _fastopt.optimize.flats cimport has_flats, has_slid, search_flats
 from _fastopt.optimize.kinks cimport is_on_kink
 from _fastopt.optimize.method cimport AGAIN, ARRIVED, MOVED
@@ -112,11 +112,8 @@ cdef class ScaleFree(Rule):
         if state.exact and not stalled:
             self.probe.clear()
             return 0
-        if state.nit == self.record.confirmed and is_settled(state, CLOSE):
+        if state.modelled and state.nit == self.record.confirmed and is_settled(state, CLOSE):
             self.probe.prepare(state)
-            # The step is about to be added to, so it must not be the gradient itself.
-            scale(state.n, state.step, state.direction, state.work)
-            state.slope *= state.step
             state.clear_proposal()
             if self.record.complete:
                 return 0

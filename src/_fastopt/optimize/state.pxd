@@ -45,7 +45,8 @@ cdef class State:
     cdef double slope  # of f along the direction
     cdef double curvature  # of f along the direction if that is negative, else 0
     cdef double decrease  # that the method's model predicts
-    cdef bint exact  # that model is the true Hessian, and positive definite
+    cdef bint modelled  # that model has curvature, so the step estimates the distance left
+    cdef bint exact  # it is the true Hessian, and positive definite
 
     cdef bint may_defer  # the method will need nothing at the trial point but its x
     cdef bint detour  # the step came from a review, not from the method

@@ -167,7 +167,7 @@ cdef class State:
         self.direction = self.work
         self.step = 1
         self.curvature = 0
-        self.exact = self.may_defer = False
+        self.modelled = self.exact = self.may_defer = False
 
     cdef double rounding(self) noexcept nogil:
         # Exact arithmetic on a simple problem also gives a few values that fit a float32.
