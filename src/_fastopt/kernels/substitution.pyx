@@ -73,15 +73,15 @@ cdef void substitute_block(
         for row in range(min(<Py_ssize_t>TILE_ROWS, n - i)):
             inverse[row] = 1 if unit else 1 / t[row * row_step + (i + row) * column_step]
         j = 0
-        while j < width:
-            vectors = vectors_for(width - j, x)
-            if vectors == 3:
-                solve_tile(3, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-            elif vectors == 2:
-                solve_tile(2, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-            else:
-                solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
-            j += vectors * lanes(x)
+        # With the widths as branches of one loop, GCC spills the widest tile under AVX2.
+        while vectors_for(width - j, x) == 3:
+            solve_tile(3, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            j += 3 * lanes(x)
+        while width - j > lanes(x):
+            solve_tile(2, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
+            j += 2 * lanes(x)
+        if j < width:
+            solve_tile(1, n - i, i, t, row_step, column_step, inverse, x + j, x_step)
         t += TILE_ROWS * row_step
         i += TILE_ROWS
 
