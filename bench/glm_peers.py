@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor, TweedieLink
 from scipy import sparse
 from sklearn import linear_model
+from threadpoolctl import threadpool_limits
 
 ACCURACY = 1e-6
 TOLERANCES = (1e-4, 1e-6, 1e-7, 1e-8, 1e-10, 1e-12)
@@ -177,7 +178,12 @@ def contenders(candidates, exact, accuracy=ACCURACY, slack=0.1):
             start = time.perf_counter()
             params = quietly(solve, tol)
             elapsed = time.perf_counter() - start
-            if np.abs(params - exact).max() <= accuracy:
+            error = np.abs(params - exact).max()
+            if accuracy / 10 < error <= accuracy:
+                # Other rounding can stop an iteration one step sooner.
+                with threadpool_limits(1):
+                    error = np.abs(quietly(solve, tol) - exact).max()
+            if error <= accuracy:
                 seconds[name], calls[name] = elapsed, partial(solve, tol)
                 break
             if elapsed > slack + 1.5 * min(seconds.values(), default=np.inf):
