@@ -288,3 +288,18 @@ def test_truncation_across_a_gap_matches_the_svd(rng, shape, kept, dropped):
     assert fit.rank == 30
     assert relative_error(fit.x, expected) < 1e-13 / kept
     assert fit.rss == pytest.approx(((a @ expected - b) ** 2).sum(axis=0), rel=1e-11)
+
+
+@pytest.mark.parametrize("condition", [1e3, 1e7, 1e11])
+@pytest.mark.parametrize("size", [1, 1e200])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_of_many_right_hand_sides_is_exact(rng, condition, size, weighted):
+    a = np.asfortranarray(with_condition(rng, 23, 5, condition))
+    noise = rng.standard_normal((23, 21)) * 10.0 ** rng.integers(-12, 3, 21)
+    b = a @ rng.standard_normal((5, 21)) + noise
+    weights = rng.random(23) if weighted else None
+    unit = 2.0 ** np.round(np.log2(size))
+    fit = fastopt.lstsq(unit * a, b, weights=weights)
+    for x, rss, column in zip(fit.x.T, fit.rss, b.T, strict=True):
+        assert relative_error(unit * x, exact_solution(a, column, weights)) < 1e-13
+        assert rss == pytest.approx(fastopt.lstsq(a, column, weights=weights).rss, rel=1e-9)

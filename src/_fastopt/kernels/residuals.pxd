@@ -14,7 +14,7 @@ cdef struct System:
     const double* weights  # m, or NULL
     const double* scales  # powers of two by which to read A's and B's columns, or NULL
 
-# Doubles of aligned scratch for add_gradient.
+# Doubles of aligned scratch for the next two.
 cdef Py_ssize_t gradient_work(Py_ssize_t n) noexcept nogil
 
 # Add AᵀW(Ax − b) over rows first … stop − 1 to the gradient, and return the weighted squares. b is
@@ -22,6 +22,13 @@ cdef Py_ssize_t gradient_work(Py_ssize_t n) noexcept nogil
 cdef double add_gradient(
     const System* system, Py_ssize_t column, Py_ssize_t first, Py_ssize_t stop, const double* x,
     double* gradient, double* residuals, double* work,
+) noexcept nogil
+
+# The rounded gradients, 2n apart, and the weighted squares of some columns of B, over all rows.
+# Column c has its twofold x at x + 2nc.
+cdef void find_gradients(
+    const System* system, Py_ssize_t count, const Py_ssize_t* columns, const double* x,
+    double* gradients, double* squares, double* work,
 ) noexcept nogil
 
 cdef void add_twofold_vector(Py_ssize_t n, const double* other, double* total) noexcept nogil

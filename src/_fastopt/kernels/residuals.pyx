@@ -1,10 +1,10 @@
-"""Each lane takes a row of A, so that the long sums run down the lanes without reductions."""
+"""Each lane takes a row of A, or one of many right-hand sides, so no long sum crosses lanes."""
 
-from _fastopt.kernels.groups cimport Steps, gather_widened, scatter, shifted
+from _fastopt.kernels.groups cimport Steps, entry_at, gather_widened, scatter, shifted
 from _fastopt.kernels.twofold cimport add_row_gradient, add_twofold
 from _fastopt.simd cimport (
-    VECTOR_BYTES, both, elements, lane_numbers, lane_sum, lanes, less, load_first, splat,
-    store_first, vdouble, vectors, zeros,
+    VECTOR_BYTES, both, elements, lane, lane_numbers, lane_sum, lanes, less, load, load_first,
+    splat, store_first, vdouble, vectors, zeros,
 )
 
 
@@ -59,6 +59,43 @@ cdef double add_gradient(
     for j in range(width):
         add_twofold_vector(n, work + 2 * n * j, gradient)
     return lane_sum(squares)
+
+
+cdef void find_gradients(
+    const System* system, Py_ssize_t count, const Py_ssize_t* columns, const double* x,
+    double* gradients, double* squares, double* work,
+) noexcept nogil:
+    cdef Py_ssize_t n = system.n, width = lanes(x), first = 0, i, j, k
+    cdef const double* scales = system.scales
+    cdef View a = system.a, b = system.b
+    cdef Py_ssize_t chosen[8]
+    cdef double targets[8]
+    row = vectors(work)
+    point = row + n
+    sums = point + 2 * n
+    while first < count:
+        for k in range(width):
+            chosen[k] = columns[min(first + k, count - 1)]
+            for j in range(2 * n):
+                elements(point + j)[k] = x[2 * n * chosen[k] + j]
+        total = zeros(x)
+        for j in range(2 * n):
+            sums[j] = zeros(x)
+
+        for i in range(system.m):
+            for j in range(n):
+                row[j] = splat(entry_at(a, i, j) * (scales[j] if scales else 1))
+            for k in range(width):
+                targets[k] = entry_at(b, i, chosen[k]) * (scales[n + chosen[k]] if scales else 1)
+            weight = splat(system.weights[i] if system.weights else <double>1)
+            residual = add_row_gradient(n, row, load(&targets[0]), weight, point, sums)
+            total += weight * residual * residual
+
+        for k in range(min(width, count - first)):
+            squares[first + k] = lane(total, k)
+            for j in range(n):
+                gradients[2 * n * (first + k) + j] = lane(sums[j] + sums[n + j], k)
+        first += width
 
 
 cdef void add_twofold_vector(Py_ssize_t n, const double* other, double* total) noexcept nogil:

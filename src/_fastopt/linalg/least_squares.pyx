@@ -13,10 +13,10 @@ from _fastopt.linalg.problem cimport (
     normalize, reduce, unscaled, whole_basis, write_core,
 )
 from _fastopt.linalg.rank cimport largest_singular_value
-from _fastopt.linalg.refinement cimport Basis, refine
+from _fastopt.linalg.refinement cimport Basis, refine_columns
 from _fastopt.linalg.triangular cimport substitute_columns
 from _fastopt.linalg.wide cimport solve_wide
-from _fastopt.memory cimport release
+from _fastopt.memory cimport allocate, release
 
 # Up to here, κ²ε is well below the rounding of a float32 result.
 cdef double LARGEST_GRAM_CONDITION = 1e3
@@ -26,26 +26,32 @@ cdef int solve_tall(
     Problem* problem, const Reduced* reduced, const Basis* basis, double rss_floor
 ) except -1 nogil:
     """A residual sum below `rss_floor` times ‖b‖² is measured again."""
-    cdef Py_ssize_t n = reduced.system.n, k = reduced.system.k, step = reduced.step, j, c
+    cdef Py_ssize_t n = reduced.system.n, k = reduced.system.k, step = reduced.step, count = 0, j, c
     cdef double* solutions = reduced.summary + n
-    cdef double* x = reduced.work
-    cdef double rss
-    cdef bint is_rough
+    cdef double* rss = solutions + n * step
     substitute_columns(n, k, basis.r, step, 1, False, False, solutions, step)
+    cdef double* twofold = <double*>allocate((2.0 * n + 1) * k, 8)
+    cdef Py_ssize_t* rough = <Py_ssize_t*>(twofold + 2 * n * k)
+    cdef double* x
+    cdef double size
     for c in range(k):
-        rss = solutions[n * step + c]
+        x, size = twofold + 2 * n * c, reduced.norms[n + c]
         for j in range(n):
             x[j] = solutions[j * step + c]
-        is_rough = needs_refining(problem, basis, x, reduced.norms[n + c], rss)
-        is_rough |= rss < rss_floor * reduced.norms[n + c] * reduced.norms[n + c]
+        if needs_refining(problem, basis, x, size, rss[c]) or rss[c] < rss_floor * size * size:
+            rough[count] = c
+            count += 1
         for j in range(n):
             x[j] /= reduced.norms[j]
-        if is_rough:
-            rss = refine(basis, c, x)
-        for j in range(n):
-            problem.x[j * problem.x_step + c] = unscaled(reduced, x[j], j, c)
-        rss = rss / reduced.scales[n + c] / reduced.scales[n + c]
-        problem.rss[c] = rss if problem.system.m > n else 0
+    try:
+        refine_columns(basis, count, rough, twofold, rss)
+        for c in range(k):
+            for j in range(n):
+                problem.x[j * problem.x_step + c] = unscaled(reduced, twofold[2 * n * c + j], j, c)
+            size = reduced.scales[n + c]
+            problem.rss[c] = rss[c] / size / size if problem.system.m > n else 0
+    finally:
+        release(twofold)
     problem.rank = n
     return SOLVED
 

@@ -27,5 +27,10 @@ cdef double gradient(
 # parts. `column` is that of B, or −1 for a right-hand side of zero.
 cdef double refine(const Basis* basis, Py_ssize_t column, double* x) except? -1 nogil
 
+# The same for some columns of B. Column c has its x at x + 2nc, and its residual sum at rss[c].
+cdef int refine_columns(
+    const Basis* basis, Py_ssize_t count, const Py_ssize_t* columns, double* x, double* rss
+) except -1 nogil
+
 # The x of least norm with Aᵀx = b, where the basis holds all of A's columns.
 cdef int solve_transposed(const Basis* basis, const double* b, double* x) except -1 nogil

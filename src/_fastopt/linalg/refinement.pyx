@@ -10,13 +10,28 @@ from libc.string cimport memcpy, memset
 
 from _fastopt.arrays cimport as_double, vector_from
 from _fastopt.kernels.probe cimport probe_entry
-from _fastopt.kernels.residuals cimport add_gradient, add_twofold_vector, gradient_work
+from _fastopt.kernels.residuals cimport (
+    add_gradient, add_twofold_vector, find_gradients, gradient_work,
+)
 from _fastopt.kernels.vector cimport norm, scale
+from _fastopt.linalg.tasks cimport run_pieces
 from _fastopt.linalg.triangular cimport substitute
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport run_tasks, threads_for
 
 cdef int MOST_STEPS = 12
+
+# Many right-hand sides go through A a group at a time. A larger A is better shared by its rows.
+cdef enum:
+    GROUP = 8
+    LARGEST_GROUPED = 1_000_000
+
+cdef struct Columns:
+    const Basis* basis
+    Py_ssize_t count
+    const Py_ssize_t* columns
+    double* x
+    double* rss
 
 cdef struct Pass:
     const System* system
@@ -126,9 +141,27 @@ cdef double smallest_entry(const Basis* basis, const double* x) noexcept nogil:
     return max(least, 1e-8 * most)
 
 
+cdef bint take_step(
+    const Basis* basis, double squares, double* step, double* x, double* previous, double* rss
+) noexcept nogil:
+    """Move x against the gradient in `step`, which has room for 3n. Return whether to go on."""
+    cdef Py_ssize_t n = basis.system.n
+    cdef double length = newton_step(basis, step, step + 2 * n)
+    if not length < previous[0] / 2:
+        rss[0] = squares
+        return False
+    add_twofold_vector(n, step, x)
+    rss[0] = max(squares - length * length, 0)
+    previous[0] = length
+
+    # The error left is about κε·length in the fit, and so κ²ε·length in x. A few ε of x are not
+    # worth another pass.
+    return basis.condition * basis.condition * length > 16 * smallest_entry(basis, x)
+
+
 cdef double refine(const Basis* basis, Py_ssize_t column, double* x) except? -1 nogil:
     cdef Py_ssize_t n = basis.system.n, _
-    cdef double previous = INFINITY, rss = 0, squares, length
+    cdef double previous = INFINITY, rss = 0, squares
     cdef double* step = <double*>allocate(3 * n, 8)
     memset(x + n, 0, n * sizeof(double))
     try:
@@ -138,20 +171,48 @@ cdef double refine(const Basis* basis, Py_ssize_t column, double* x) except? -1 
             else:
                 memset(step, 0, 2 * n * sizeof(double))
                 squares = gradient(basis.system, column, x, step, NULL)
-            length = newton_step(basis, step, step + 2 * n)
-            if not length < previous / 2:
-                return squares
-            add_twofold_vector(n, step, x)
-            rss = max(squares - length * length, 0)
-            previous = length
-
-            # The error left is about κε·length in the fit, and so κ²ε·length in x. A few ε of x
-            # are not worth another pass.
-            if basis.condition * basis.condition * length <= 16 * smallest_entry(basis, x):
+            if not take_step(basis, squares, step, x, &previous, &rss):
                 break
     finally:
         release(step)
     return rss
+
+
+cdef void refine_group(void* context, Py_ssize_t index, void* work) noexcept nogil:
+    cdef const Columns* job = <const Columns*>context
+    cdef Py_ssize_t n = job.basis.system.n, count = min(job.count - index * GROUP, GROUP), i, c, _
+    cdef Py_ssize_t running[GROUP]
+    cdef double[GROUP] previous, squares
+    cdef double* steps = <double*>work + gradient_work(n)
+    for i in range(count):
+        running[i], previous[i] = job.columns[index * GROUP + i], INFINITY
+        memset(job.x + (2 * running[i] + 1) * n, 0, n * sizeof(double))
+    for _ in range(MOST_STEPS):
+        find_gradients(job.basis.system, count, running, job.x, steps, squares, <double*>work)
+        # From the last, because a step takes the next one's place as its room.
+        for i in reversed(range(count)):
+            c = running[i]
+            if not take_step(
+                job.basis, squares[i], steps + 2 * n * i, job.x + 2 * n * c, &previous[i],
+                job.rss + c,
+            ):
+                count -= 1
+                running[i], previous[i] = running[count], previous[count]
+
+
+cdef int refine_columns(
+    const Basis* basis, Py_ssize_t count, const Py_ssize_t* columns, double* x, double* rss
+) except -1 nogil:
+    cdef Py_ssize_t n = basis.system.n, i
+    cdef double entries = <double>basis.system.m * n
+    if count < GROUP or entries > LARGEST_GROUPED or basis.remote != NULL:
+        for i in range(count):
+            rss[columns[i]] = refine(basis, columns[i], x + 2 * n * columns[i])
+        return 0
+    cdef Columns job = Columns(basis, count, columns, x, rss)
+    cdef Py_ssize_t work_bytes = 64 * (gradient_work(n) // 8 + 3 * n + 1)
+    cdef int threads = threads_for(40 * (entries + 200) * count)
+    return run_pieces((count + GROUP - 1) // GROUP, threads, work_bytes, refine_group, &job)
 
 
 cdef int solve_transposed(const Basis* basis, const double* b, double* x) except -1 nogil:
