@@ -13,6 +13,7 @@ cdef enum:
     DELAY = 16  # reflections that a column may lag behind
     ATTEMPTS = 16  # at a pivot, before all the columns are brought up to date
     TASK_COLUMNS = 16
+    TOGETHER = 4
 
 # Reflection i is I + factor·vvᵀ, with v in column i from row i down. A column is brought up to date
 # only if it may be the pivot, or once in a while, so that it seldom has to be read from memory.
@@ -56,25 +57,37 @@ cdef void swap_columns(Table* table, Py_ssize_t one, Py_ssize_t other) noexcept 
     table.order[one], table.order[other] = table.order[other], table.order[one]
 
 
-cdef void catch_up(Pivoting* job, Py_ssize_t j) noexcept nogil:
-    cdef Py_ssize_t rows = job.table.rows, i
-    cdef double* column = job.table.data + j * rows
+cdef void catch_up(Pivoting* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Each reflection of a column waits for the one before, so a few columns take turns."""
+    cdef Py_ssize_t rows = job.table.rows, i, j
+    cdef double* data = job.table.data
     cdef const double* v
-    cdef double overlap
-    for i in range(job.applied[j], job.done):
-        v = job.table.data + i * rows + i
-        overlap = dot(rows - i, v, <const double*>column + i)
-        add_scaled(rows - i, job.factors[i - job.settled] * overlap, v, column + i)
-    job.applied[j] = job.done
-    v = column + job.done
-    job.squares[j] = dot(rows - job.done, v, v)
+    cdef double overlaps[TOGETHER]
+    for i in range(job.settled, job.done):
+        v = data + i * rows + i
+        for j in range(first, last):
+            if job.applied[j] <= i:
+                overlaps[j - first] = dot(rows - i, v, <const double*>data + j * rows + i)
+        for j in range(first, last):
+            if job.applied[j] <= i:
+                overlaps[j - first] *= job.factors[i - job.settled]
+                add_scaled(rows - i, overlaps[j - first], v, data + j * rows + i)
+    for j in range(first, last):
+        job.applied[j] = job.done
+        v = data + j * rows + job.done
+        job.squares[j] = dot(rows - job.done, v, v)
+
+
+cdef void catch_up_all(Pivoting* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    while first < last:
+        catch_up(job, first, min(first + TOGETHER, last))
+        first += TOGETHER
 
 
 cdef void catch_up_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
     cdef Pivoting* job = <Pivoting*>context
-    cdef Py_ssize_t first = job.done + part * TASK_COLUMNS, j
-    for j in range(first, min(first + TASK_COLUMNS, job.table.n + job.table.k)):
-        catch_up(job, j)
+    cdef Py_ssize_t first = job.done + part * TASK_COLUMNS
+    catch_up_all(job, first, min(first + TASK_COLUMNS, job.table.n + job.table.k))
 
 
 cdef int settle(Pivoting* job) except -1 nogil:
@@ -93,15 +106,14 @@ cdef Py_ssize_t choose_pivot(Pivoting* job, double floor) noexcept nogil:
     cdef double bound
     for attempt in range(ATTEMPTS + 1):
         if attempt == ATTEMPTS:
-            for j in range(job.done, job.table.n):
-                catch_up(job, j)
+            catch_up_all(job, job.done, job.table.n)
         best = job.done
         for j in range(job.done, job.table.n):
             best = j if job.squares[j] > job.squares[best] else best
         if job.applied[best] == job.done:
             break
         bound = job.squares[best]
-        catch_up(job, best)
+        catch_up(job, best, best + 1)
         if job.squares[best] > max(bound / 2, floor * floor):
             break
     return best
