@@ -8,7 +8,8 @@ from numpy cimport NPY_DOUBLE, PyArray_DATA, PyArray_TYPE, import_array, ndarray
 from _fastopt.arrays cimport as_real, empty
 from _fastopt.kernels.multiply cimport add_product
 from _fastopt.kernels.pack cimport copy_block, pack, padded
-from _fastopt.kernels.vector cimport dot
+from _fastopt.kernels.substitution cimport subtract_pair
+from _fastopt.kernels.vector cimport scale
 from _fastopt.memory cimport allocate, release
 from _fastopt.threads cimport run_tasks, threads_for
 
@@ -30,11 +31,12 @@ cdef struct Job:
 
 cdef void multiply_some_rows(void* context, Py_ssize_t index, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t first = index * TASK_ROWS, count = min(<Py_ssize_t>TASK_ROWS, job.m - first), i
+    cdef Py_ssize_t first = index * TASK_ROWS, count = min(<Py_ssize_t>TASK_ROWS, job.m - first)
+    cdef double* none = NULL
     cdef const double* a = job.a + first * job.a_row
     if job.stride == 1:
-        for i in range(count):
-            job.out[first + i] = dot(job.depth, a + i * job.a_row, job.b)
+        memset(job.out + first, 0, count * sizeof(double))
+        subtract_pair(count, job.depth, a, job.a_row, 1, job.b, none, job.out + first, none)
         return
     cdef double* c = job.scratch + thread * TASK_ROWS * job.stride
     memset(c, 0, count * job.stride * sizeof(double))
@@ -65,6 +67,7 @@ def product(left, right):
     if job.n == job.a_step == 1:
         job.stride = 1
         copy_block(1, job.depth, source, 0, b.strides[0] // 8, job.b, job.depth)
+        scale(job.depth, -1.0, <const double*>job.b, job.b)
     else:
         pack(job.depth, job.n, source, b.strides[0] // 8, b.strides[1] // 8, job.b, job.stride)
     try:
