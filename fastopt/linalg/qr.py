@@ -14,9 +14,12 @@ from _fastopt.linalg.call import parse_errors
 from _fastopt.linalg.qr import Reflectors
 from fastopt.linalg.factor import Determinant, Factor, determinant_of
 from fastopt.linalg.least_squares import lstsq
-from fastopt.linalg.pivoted import LANES_LIMIT, LU
+from fastopt.linalg.pivoted import LU
 
 __all__ = ["QR"]
+
+# A stack of matrices up to this size is solved in less time than it is factored.
+SMALL = 32
 
 
 class QR(Factor):
@@ -48,9 +51,8 @@ class QR(Factor):
             raise ValueError(f"a must be a matrix or a stack of them, but has shape {a.shape}.")
         self.shape, self.dtype, self.errors = a.shape, a.dtype, errors
         self._items = a.copy("K").reshape(math.prod(a.shape[:-2]), *a.shape[-2:])
-        # The lanes solve a stack of small matrices faster than this factors it, so that can wait.
-        self._is_for_lanes = len(self._items) > 1 and max(a.shape[-2:]) <= LANES_LIMIT
-        if self._is_for_lanes and np.abs(self._items).max(initial=0) < 1e30:
+        self._is_small_stack = len(self._items) > 1 and max(a.shape[-2:]) <= SMALL
+        if self._is_small_stack and np.abs(self._items).max(initial=0) < 1e30:
             return
         if not np.isfinite(self._reflectors.r).all() and errors != "nan":
             require_finite(a, "a")
@@ -94,7 +96,7 @@ class QR(Factor):
     @cached_property
     def _uses_factors(self) -> bool:
         """Whether to solve with the factors, which must be as accurate as LU or `lstsq`."""
-        if self._is_for_lanes or self.shape[-2] < self.shape[-1] or self._items.size == 0:
+        if self._is_small_stack or self.shape[-2] < self.shape[-1] or self._items.size == 0:
             return False
         rcond, limits = self._reflectors.worst_rcond(), np.finfo(self.dtype)
         if not np.abs(self._reflectors.r.diagonal(0, 1, 2)).min() > limits.tiny / limits.eps:
