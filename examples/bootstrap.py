@@ -1,6 +1,7 @@
 """Bootstrap a logistic regression, and report the resamples that have no finite estimate.
 
-A resample is the same rows with other weights, so the design is never copied.
+A resample is the same rows with other weights, so the design is never copied. Needs the
+sklearn extra, for its data.
 """
 
 import time

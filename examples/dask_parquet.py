@@ -1,4 +1,7 @@
-"""Start a local Dask cluster, write insurance policies to Parquet files, and fit them there."""
+"""Start a local Dask cluster, write insurance policies to Parquet files, and fit them there.
+
+Needs the dask and formula extras.
+"""
 
 import tempfile
 

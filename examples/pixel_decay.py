@@ -1,4 +1,7 @@
-"""Fit a decay to each pixel of an image stack, and draw the map of lifetimes."""
+"""Fit a decay to each pixel of an image stack, and draw the map of lifetimes.
+
+Needs the numba and plot extras.
+"""
 
 import math
 
