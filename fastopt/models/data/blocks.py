@@ -11,7 +11,7 @@ import numpy as np
 from _fastopt.glm.compress import Part, compress
 from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.mixed import MixedDesign
-from _fastopt.glm.products import product
+from _fastopt.linalg.product import product
 from fastopt.extras import require
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from _fastopt.glm.products import product
+from _fastopt.linalg.product import product
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

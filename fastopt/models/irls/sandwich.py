@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from _fastopt.glm.packed import RotatedDesign
-from _fastopt.glm.products import product
 from _fastopt.glm.scores import cluster_sums, row_scores
 from _fastopt.glm.sweep import row_squares, weighted_gram
+from _fastopt.linalg.product import product
 from fastopt.models.irls.sources import Data, add, predictors_of, weights_of
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 from _fastopt.glm.chunk import Chunk
 from _fastopt.glm.dense import DenseDesign
 from _fastopt.glm.estimates import to_caller
-from _fastopt.glm.products import product
+from _fastopt.linalg.product import product
 from fastopt.models.irls import core
 from fastopt.models.irls.search import ridge_of
 

@@ -15,6 +15,7 @@ from _fastopt.arrays cimport empty
 from _fastopt.kernels.vector cimport dot
 from _fastopt.linalg.product cimport multiply
 
+from _fastopt.linalg.product import product
 from _fastopt.linalg.qr import Reflectors
 
 import_array()
@@ -56,24 +57,6 @@ cdef ndarray by_iteration(ndarray transposed, Py_ssize_t rank, double gap):
     return left.T
 
 
-cdef ndarray product(ndarray a, ndarray b):
-    cdef ndarray c = np.zeros((a.shape[0], b.shape[1]))
-    add_product(1, a, b, <double*>PyArray_DATA(c))
-    return c
-
-
-cdef int add_product(double alpha, ndarray a, ndarray b, double* c) except -1:
-    """Unlike NumPy's, this has the same bits on any number of threads."""
-    cdef const double* left = <const double*>PyArray_DATA(a)
-    cdef const double* right = <const double*>PyArray_DATA(b)
-    with nogil:
-        multiply(
-            a.shape[0], b.shape[1], a.shape[1], alpha, left, a.strides[0] // 8, a.strides[1] // 8,
-            right, b.strides[0] // 8, b.strides[1] // 8, c, b.shape[1],
-        )
-    return 0
-
-
 cdef Py_ssize_t truncate(
     const Table* table, double gap, double rcond, double* summary
 ) except -1 with gil:
@@ -83,14 +66,15 @@ cdef Py_ssize_t truncate(
         left = by_iteration(columns[:n], table.rank, gap)
     else:
         left = by_svd(columns[:n, :table.rank], rcond)
-    cdef Py_ssize_t rank = left.shape[0], height = left.shape[1]
+    cdef ndarray kept = product(left, columns[:, :left.shape[1]].T)
+    cdef Py_ssize_t rank = kept.shape[0]
     memset(summary, 0, rows * step * sizeof(double))
-    add_product(1, left, columns[:, :height].T, summary)
+    memcpy(summary, PyArray_DATA(kept), rank * step * sizeof(double))
 
     # What the projection leaves of B joins its residual.
     cdef double* rest = <double*>PyArray_DATA(columns) + n * rows
     multiply(
-        table.k, height, rank, -1.0, <const double*>summary + n, 1, step,
+        table.k, left.shape[1], rank, -1.0, <const double*>summary + n, 1, step,
         <const double*>PyArray_DATA(left), left.strides[0] // 8, left.strides[1] // 8, rest, rows,
     )
     for c in range(table.k):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 
-from _fastopt.glm.products import product
+from _fastopt.linalg.product import product
 from fastopt import glm
 
 
