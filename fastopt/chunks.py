@@ -16,6 +16,7 @@ import numpy as np
 
 from _fastopt.threads import get_num_threads, set_num_threads
 from fastopt.extras import require
+from fastopt.slicing import count_rows, cut_rows, join_columns, take_rows
 
 # Summaries are small, so a wide tree saves tasks and holds little memory.
 FAN_IN = 32
@@ -264,33 +265,3 @@ def recut(blocks: list[Any], sizes: Sequence[int], target: Sequence[int]) -> lis
         rows = slice(start - edges[first], stop - edges[first])
         result.append(task(None, cut_rows, rows, *blocks[first:last]))
     return result
-
-
-def count_rows(block: Any) -> int:
-    return block.shape[0] if hasattr(block, "shape") else len(block)
-
-
-def take_rows(block: Any, rows: Any) -> Any:
-    if hasattr(block, "tocsr"):
-        return block.tocsr()[rows]
-    return block.iloc[rows] if hasattr(block, "iloc") else block[rows]
-
-
-def cut_rows(rows: slice, *blocks: Any) -> Any:
-    return take_rows(join_rows(blocks), rows)
-
-
-def join_rows(blocks: Sequence[Any]) -> Any:
-    if len(blocks) == 1:
-        return blocks[0]
-    if hasattr(blocks[0], "iloc"):
-        return require("dask.dataframe.dispatch").concat(list(blocks), ignore_order=True)
-    if hasattr(blocks[0], "tocsr"):
-        return require("scipy.sparse").vstack(blocks, format="csr")
-    return (np.ma if np.ma.isMaskedArray(blocks[0]) else np).concatenate(blocks)
-
-
-def join_columns(*blocks: Any) -> Any:
-    if hasattr(blocks[0], "tocsr"):
-        return require("scipy.sparse").hstack(blocks, format="csr")
-    return (np.ma if np.ma.isMaskedArray(blocks[0]) else np).hstack(blocks)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastopt.chunks import Chunks, count_rows, is_dask, renumber_rows
+from fastopt.chunks import Chunks, is_dask, renumber_rows
 from fastopt.models.data.frames import as_matrix, is_frame
 from fastopt.models.data.labels import require_zero_or_one
 from fastopt.models.data.prepare import Arguments, Prepared, learn
@@ -20,6 +20,7 @@ from fastopt.models.data.rows import Rows, VectorReader, named_column, read_rows
 from fastopt.models.data.survey import Sample, draw, join_samples, speaks_for_all
 from fastopt.models.families import resolve
 from fastopt.models.irls.sources import model_of
+from fastopt.slicing import count_rows
 
 VECTORS = ("y", "weights", "offset", "groups")
 FEW_CHUNKS = 4

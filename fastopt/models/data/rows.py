@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastopt.chunks import join_rows, take_rows
 from fastopt.models.data.columns import Categories, abridged, categorise, missing_rows, read_column
 from fastopt.models.data.encoders import read_array
 from fastopt.models.data.frames import (
@@ -18,6 +17,7 @@ from fastopt.models.data.frames import (
     read_table,
     require_same_index,
 )
+from fastopt.slicing import join_rows, take_rows
 
 
 class Rows:

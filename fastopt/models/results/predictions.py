@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastopt.chunks import Chunks, count_rows
+from fastopt.chunks import Chunks
 from fastopt.models.data.blocks import design_of, plain_product
 from fastopt.models.data.coding import Coding
 from fastopt.models.irls.sandwich import BATCH, quadratic_forms
+from fastopt.slicing import count_rows
 
 
 class Prediction(NamedTuple):

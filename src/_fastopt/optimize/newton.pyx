@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 from _fastopt.kernels.vector cimport add_scaled, dot, max_abs, norm, scale
 from _fastopt.linalg.cholesky cimport cholesky, cholesky_solve
 from _fastopt.linalg.triangular cimport substitute
+from _fastopt.optimize.gradient_change cimport gradient_change
 from _fastopt.optimize.method cimport Method, first_step
-from _fastopt.optimize.probe cimport gradient_change
 from _fastopt.optimize.rows cimport Rows
 from _fastopt.optimize.scales cimport Scales, measure_scales, room_downhill, size_of, width_of
 from _fastopt.optimize.state cimport BAD_HESSIAN, State

@@ -49,10 +49,3 @@ cdef class Probe:
     cdef int explore(self, State state, double flat, double* out) except -1 nogil
     cdef double* direction(self, Py_ssize_t k) noexcept nogil
     cdef double* change(self, State state, Py_ssize_t k) noexcept nogil
-
-
-# change ← g(x + p) − g(x), to first order, from points inside the bounds and the domain.
-# Return 0, STALLED if there are no such points, or another Status.
-cdef int gradient_change(
-    State state, const double* p, bint near_bounds, double* change
-) except -1 nogil

@@ -11,7 +11,8 @@ from libc.string cimport memcmp, memcpy
 from numpy cimport ndarray
 
 from _fastopt.arrays cimport as_double, empty
-from _fastopt.kernels.root_step cimport SLOPES, VALUES, Round, Search, advance
+from _fastopt.kernels.root_round cimport Round, Search
+from _fastopt.kernels.root_step cimport SLOPES, VALUES, advance
 from _fastopt.kernels.slabs cimport MAX_SLABS, Sweep, sweep
 from _fastopt.optimize.native cimport Native, NativeFunction
 from _fastopt.status cimport MAX_ITERATIONS
