@@ -89,7 +89,9 @@ class Result(Stored, Mapping[str, Any]):
         return isinstance(name, str) and (name in _ALWAYS or name in vars(self) and name[0] != "_")
 
     def __getitem__(self, name: Any) -> Any:
-        if name not in self:
+        if name in self.__dict__ and name[0] != "_":
+            return self.__dict__[name]
+        if name not in _ALWAYS:
             raise KeyError(name)
         return getattr(self, name)
 
