@@ -1,4 +1,4 @@
-"""Curve fitting, batches and roots, in breadth."""
+"""Curve fitting, batches and roots."""
 
 import math
 

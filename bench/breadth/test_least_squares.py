@@ -1,4 +1,4 @@
-"""Least squares and QR, in breadth."""
+"""Least squares and QR."""
 
 import numpy as np
 import pytest

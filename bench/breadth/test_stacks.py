@@ -1,4 +1,4 @@
-"""Stacks of matrices, in breadth."""
+"""Stacks of matrices."""
 
 import numpy as np
 import pytest
