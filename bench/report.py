@@ -1,6 +1,7 @@
 """The rows of a benchmark run, as a table, a chart and a page of the manual."""
 
 import platform
+import textwrap
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,7 +72,7 @@ def draw(rows: list[Row], path: Path) -> None:
 
     timed = [row for row in rows if row.is_a_race]
     areas = list(dict.fromkeys(row.area for row in timed))
-    figure = Figure(figsize=(8, 1.2 + 0.4 * len(areas)), layout="constrained")
+    figure = Figure(figsize=(9, 1.2 + 0.4 * len(areas)), layout="constrained")
     axes = figure.subplots()
     for missed, marker, label in ((False, "o", "meets its target"), (True, "X", "misses it")):
         chosen = [(i, row) for i, row in enumerate(timed) if row.missed == missed]
@@ -79,9 +80,9 @@ def draw(rows: list[Row], path: Path) -> None:
         axes.scatter([row.ratio for _, row in chosen], heights, 18, marker=marker, label=label)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
-    axes.set_xticks([1, 2, 5, 10, 20, 50, 100, 500])
+    axes.set_xticks([0.2, 0.5, 1, 2, 5, 10, 30, 100, 1000])
     axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_yticks(range(len(areas)), areas)
+    axes.set_yticks(range(len(areas)), [textwrap.fill(area, 32) for area in areas])
     axes.set_xlabel("the fastest peer's time over fastopt's")
     axes.invert_yaxis()
     axes.grid(axis="x", alpha=0.3)
