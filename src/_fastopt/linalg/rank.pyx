@@ -11,7 +11,7 @@ cdef double LARGEST_COUPLING = 16
 
 cdef enum:
     DELAY = 16  # reflections that a column may lag behind
-    ATTEMPTS = 16  # at a pivot, before all the columns are brought up to date
+    ATTEMPTS = 16  # the most at a pivot, before all the columns are brought up to date
     TASK_COLUMNS = 16
     TOGETHER = 4
 
@@ -63,7 +63,10 @@ cdef void catch_up(Pivoting* job, Py_ssize_t first, Py_ssize_t last) noexcept no
     cdef double* data = job.table.data
     cdef const double* v
     cdef double overlaps[TOGETHER]
-    for i in range(job.settled, job.done):
+    cdef Py_ssize_t least = job.done
+    for j in range(first, last):
+        least = min(least, job.applied[j])
+    for i in range(least, job.done):
         v = data + i * rows + i
         for j in range(first, last):
             if job.applied[j] <= i:
@@ -102,17 +105,18 @@ cdef int settle(Pivoting* job) except -1 nogil:
 
 cdef Py_ssize_t choose_pivot(Pivoting* job, double floor) noexcept nogil:
     """A column with at least 0.7 of the largest remainder, and with all of it near the floor."""
-    cdef Py_ssize_t best = 0, attempt, j
+    # Each attempt looks at every column, which for short ones costs about as much as updating them.
+    cdef Py_ssize_t attempts = min(1 + job.table.rows // 16, ATTEMPTS), best = 0, attempt, j
     cdef double bound
-    for attempt in range(ATTEMPTS + 1):
-        if attempt == ATTEMPTS:
+    for attempt in range(attempts + 1):
+        if attempt == attempts:
             catch_up_all(job, job.done, job.table.n)
-        best = job.done
+        best, bound = job.done, job.squares[job.done]
         for j in range(job.done, job.table.n):
-            best = j if job.squares[j] > job.squares[best] else best
+            if job.squares[j] > bound:
+                best, bound = j, job.squares[j]
         if job.applied[best] == job.done:
             break
-        bound = job.squares[best]
         catch_up(job, best, best + 1)
         if job.squares[best] > max(bound / 2, floor * floor):
             break
