@@ -319,6 +319,33 @@ def test_a_trial_outside_the_domain_is_a_step_too_long():
     assert_allclose(least_squares(lambda x: np.sqrt(x) - 2, 0.0).x, 4, rtol=1e-13)
 
 
+def in_records(a):
+    records = np.zeros(a.shape, [("flag", "u1"), ("value", "f8")])
+    records["value"] = a
+    return records["value"]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 1), (5, 3), (37, 11), (1030, 2)])
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        np.ascontiguousarray,
+        np.asfortranarray,
+        lambda a: a[::-1].copy()[::-1],
+        lambda a: a[:, ::-1].copy()[:, ::-1],
+        lambda a: np.repeat(a, 2, axis=1)[:, ::2],
+        lambda a: a.astype(">f8"),
+        in_records,
+    ],
+)
+def test_a_jacobian_may_have_any_layout(shape, lay_out, rng):
+    a, b = rng.normal(size=shape), rng.normal(size=shape[0])
+    result = least_squares(lambda x: a @ x - b, np.ones(shape[1]), lambda _: lay_out(a))
+    assert result.success
+    assert_allclose(result.jac, a, rtol=1e-15)
+    assert_allclose(result.x, np.linalg.lstsq(a, b, rcond=None)[0], rtol=1e-9)
+
+
 def test_a_wrong_jacobian_is_suspected():
     with pytest.warns(fastopt.ConvergenceWarning, match="Check jac"):
         assert not least_squares(decay, [1, 1, 1], lambda p: -decay_jacobian(p)).success

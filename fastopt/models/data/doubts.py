@@ -36,13 +36,17 @@ def doubt_text(column: Any, name: str, may_be_numbers: bool) -> None:
         warn_caller(f"{name} {doubt}. If its levels are meant, give it a categorical type.")
 
 
+def looks_numeric(level: str) -> bool:
+    return bool(NUMBER.fullmatch(level) or DATE.fullmatch(level))
+
+
 def unread_numbers(levels: list[str]) -> str | None:
     sample = levels[:: 1 + len(levels) // SAMPLED]
-    numbers = [level for level in sample if NUMBER.fullmatch(level) or DATE.fullmatch(level)]
+    numbers = [level for level in sample if looks_numeric(level)]
     # Any reader would have parsed digits alone, so those were made text on purpose.
     if len(numbers) <= max(1, len(sample) / 2) or all(map(str.isdigit, levels)):
         return None
-    others = [level for level in levels if not (NUMBER.fullmatch(level) or DATE.fullmatch(level))]
+    others = [level for level in levels if not looks_numeric(level)]
     return (
         f"holds numbers or dates as text, such as {abridged([*others[:1], numbers[-1]])}, so each "
         f"of its {len(levels)} values is fitted as a category. Convert it to numbers, or read "

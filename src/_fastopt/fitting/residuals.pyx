@@ -10,6 +10,7 @@ import numpy as np
 
 from _fastopt.arrays cimport as_double, as_real, vector_from
 from _fastopt.kernels.misfit cimport Misfit, take_misfit
+from _fastopt.kernels.pack cimport copy_block
 from _fastopt.optimize.native cimport NativeFunction
 from _fastopt.threads cimport run_tasks, threads_for
 
@@ -21,7 +22,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
 
 cdef enum:
-    STRETCH = 512  # points in a task, and rows of a Jacobian that are transposed together
+    STRETCH = 512  # points in a task
 
 
 cdef class Residuals:
@@ -191,18 +192,13 @@ cdef class PythonResiduals(Residuals):
                 if result.size != self.m * self.n or 1 not in shape:
                     raise ValueError(f"jac returned shape {result.shape}, not {shape}.")
                 result = result.reshape(shape)
-            copy_columns(cnp.PyArray_FROM_OT(result, cnp.NPY_DOUBLE), columns)
+            result = cnp.PyArray_FROM_OTF(result, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_ALIGNED)
+            strides = cnp.PyArray_STRIDES(result)
+            copy_block(
+                self.n, self.m, <const double*>cnp.PyArray_DATA(result),
+                strides[1] // 8, strides[0] // 8, columns, self.m,
+            )
         return 0
-
-
-cdef void copy_columns(cnp.ndarray matrix, double* columns) noexcept:
-    cdef Py_ssize_t m = matrix.shape[0], down = matrix.strides[0], block, i, j
-    cdef const char* column
-    for block in range((m - 1) // STRETCH + 1):
-        for j in range(matrix.shape[1]):
-            column = matrix.data + j * matrix.strides[1]
-            for i in range(block * STRETCH, min((block + 1) * STRETCH, m)):
-                columns[j * m + i] = (<const double*>(column + i * down))[0]
 
 
 cdef class PythonModel(PythonResiduals):

@@ -49,11 +49,11 @@ cdef ndarray by_svd(ndarray transposed, double rcond):
 
 cdef ndarray by_iteration(ndarray transposed, Py_ssize_t rank, double gap):
     """The first `rank` axes are within an angle of `gap`, and each product cuts it as much."""
-    image = transposed[:, :rank]
+    left = None
     for _ in range(<int>ceil((log(DBL_EPSILON) / log(gap) - 1) / 2) or 1):
+        image = transposed[:, :rank] if left is None else product(transposed, left)
         right = Reflectors(image[None]).q()[0]
         left = Reflectors(product(transposed.T, right)[None]).q()[0]
-        image = product(transposed, left)
     return left.T
 
 

@@ -16,7 +16,7 @@ from _fastopt.optimize.plateau cimport is_level, leave_plateau
 from _fastopt.optimize.scales cimport is_short
 from _fastopt.optimize.state cimport EDGE, FAINT, KINK, PLAIN, ROUNDING, Reason
 from _fastopt.optimize.tolerances cimport (
-    faint, has_vanished, is_crawling, is_exhausted, is_settled,
+    faint, is_crawling, is_exhausted, is_settled, promises_little,
 )
 from _fastopt.optimize.values cimport (
     UNDECIDED, check_noise, look_around, look_beyond, measure_noise, refresh_gradient,
@@ -94,7 +94,7 @@ cdef class ScaleFree(Rule):
             return UNBOUNDED if has_slid(state, self.probe, False) else CONVERGED
 
         cdef bint settled = self.is_close(state)
-        cdef bint is_faint = state.decrease <= faint(state) or has_vanished(state)
+        cdef bint is_faint = promises_little(state)
         if self.patient or not (settled or self.is_spent(state)):
             if self.fixed and not stalled and state.decrease > state.rounding():
                 return MOVED
@@ -128,7 +128,7 @@ cdef class ScaleFree(Rule):
     cdef int conclude(self, State state, bint settled) except -1 nogil:
         """Newton's step is negligible or gains nothing. Look for a lower point in other ways."""
         cdef bint exhausted = is_exhausted(state)
-        cdef bint is_faint = state.decrease <= faint(state) or has_vanished(state)
+        cdef bint is_faint = promises_little(state)
         cdef Reason obstacle = EDGE if state.met_edge else PLAIN
         # Differences that straddle the edge of a floor promise a fall where there is none.
         if state.objective.spacing and not (settled or exhausted or is_faint):
@@ -181,8 +181,7 @@ cdef class ScaleFree(Rule):
         return is_settled(state, 10 * CLOSE if state.decrease <= state.rounding() else CLOSE)
 
     cdef bint is_spent(self, State state) noexcept nogil:
-        cdef bint is_faint = state.decrease <= faint(state) or has_vanished(state)
-        return is_faint and self.record.faint_reviews >= 2
+        return promises_little(state) and self.record.faint_reviews >= 2
 
     cdef int push_on(self, State state) except -1 nogil:
         """Search along the measured Newton step, and if that is futile, find out how noisy f is."""

@@ -35,8 +35,8 @@ cdef inline bint is_exhausted(State state) noexcept nogil:
     return state.decrease <= max(30 * state.rounding(), trifle) or is_short(state, 1e-11)
 
 
-# At a singular minimum where f is 0, steps stay long and rounding never intervenes. The next three
-# tests end such runs.
+# At a singular minimum where f is 0, steps stay long and rounding never intervenes. The tests below
+# end such runs.
 
 
 cdef inline double faint(State state) noexcept nogil:
@@ -47,6 +47,10 @@ cdef inline double faint(State state) noexcept nogil:
 cdef inline bint has_vanished(State state) noexcept nogil:
     """Whether f is as good as 0, where differences may straddle the edge of a flat floor."""
     return state.objective.spacing != NULL and 0 <= state.here.f < faint(state)
+
+
+cdef inline bint promises_little(State state) noexcept nogil:
+    return state.decrease <= faint(state) or has_vanished(state)
 
 
 cdef inline bint is_crawling(State state) noexcept nogil:
